@@ -17,7 +17,7 @@ mod template;
 mod upstream;
 mod web;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ptr, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use perpro::{Caller, Guard, Perpro, Refusal};
@@ -115,7 +115,8 @@ impl Gateway {
 
     /// Reads a resource or gets a prompt, by its name in the policy.
     pub async fn get(&self, perpro: &Perpro, caller: &Caller, name: &str, arguments: Json) -> Answer {
-        let route = self.routes.get(name);
+        let is_its_own = |route, uri: String| self.resource(&uri).is_some_and(|(owner, _)| ptr::eq(owner, route));
+        let route = self.routes.get(name).filter(|it| it.address(&arguments).is_none_or(|uri| is_its_own(*it, uri)));
         let json = match name.starts_with(PROMPT) {
             true => {
                 run::<GetPromptResult>(route, perpro, caller, name, arguments).await.map(|it| serde_json::json!(it))
@@ -148,13 +149,15 @@ impl Gateway {
         self.routes.get(name).filter(|route| route.offer.tool().is_some())
     }
 
-    /// A URI that two templates match, as it is written or as it would be sent, belongs to neither.
+    /// A URI that two templates match, however its upstream may spell it, belongs to neither.
     fn resource(&self, uri: &str) -> Option<(&Route, Map<String, Json>)> {
         let (route, arguments) = self.routes.values().find_map(|route| Some((route, route.matches(uri)?)))?;
         let sent = route.address(&arguments.clone().into())?;
-        let matching =
-            self.routes.values().filter(|other| other.matches(uri).or_else(|| other.matches(&sent)).is_some());
-        (matching.count() == 1).then_some((route, arguments))
+        let is_clear = match arguments.is_empty() {
+            true => self.routes.values().filter(|other| other.matches(uri).is_some()).count() == 1,
+            false => self.routes.values().all(|other| other.resembles(&sent) == ptr::eq(other, route)),
+        };
+        is_clear.then_some((route, arguments))
     }
 
     fn offers<'a, T: 'a>(&'a self, pick: fn(&Offer) -> Option<&T>) -> impl Iterator<Item = (&'a str, &'a T)> {

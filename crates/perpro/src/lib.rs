@@ -25,6 +25,7 @@ mod host;
 mod inventory;
 #[cfg(feature = "rmcp")]
 pub mod mcp;
+pub mod name;
 mod parameters;
 mod principal;
 mod refusal;
@@ -32,6 +33,7 @@ mod refusal;
 pub mod sea_orm;
 #[cfg(feature = "sqlx")]
 pub mod sqlx;
+pub mod template;
 mod tool;
 mod trial;
 

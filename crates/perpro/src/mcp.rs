@@ -6,9 +6,9 @@
 mod dispatch;
 mod extract;
 mod handler;
-mod names;
 mod offer;
 mod request;
+mod resources;
 mod run;
 
 use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
@@ -18,7 +18,7 @@ use rmcp::{RoleServer, ServerHandler, service::RequestContext};
 
 pub use request::Request;
 
-use self::offer::Offer;
+use self::{offer::Offer, resources::Resources};
 use crate::{BuildError, Builder, Caller, Failure, Inventory, Perpro, Refusal};
 
 /// An rmcp server whose tools, prompts and resources go through Perpro. Serve it in place of the server itself.
@@ -30,6 +30,7 @@ pub struct Guarded<S> {
     server: S,
     perpro: Perpro,
     inventory: Arc<Inventory>,
+    resources: Arc<Resources>,
     resolver: Option<Resolver>,
     observer: Option<Observer>,
 }
@@ -50,8 +51,9 @@ impl Builder {
             guard.schema = listed.or_else(|| server.get_tool(name)).map(|tool| tool.input_schema);
         }
         let perpro = self.build().await?;
-        let inventory = Arc::new(perpro.inventory(offer.names(&perpro)));
-        Ok(Guarded { server, perpro, inventory, resolver: None, observer: None })
+        let resources = Arc::new(Resources::new(&perpro));
+        let inventory = Arc::new(perpro.inventory(offer.names(&resources)));
+        Ok(Guarded { server, perpro, inventory, resources, resolver: None, observer: None })
     }
 }
 
@@ -77,9 +79,16 @@ impl<S> Guarded<S> {
 
     /// The same guards around another instance of the server, such as one for a new session.
     pub fn around(&self, server: S) -> Self {
-        let Self { perpro, inventory, resolver, observer, .. } = self;
+        let Self { perpro, inventory, resources, resolver, observer, .. } = self;
         let (resolver, observer) = (resolver.clone(), observer.clone());
-        Self { server, perpro: perpro.clone(), inventory: inventory.clone(), resolver, observer }
+        Self {
+            server,
+            perpro: perpro.clone(),
+            inventory: inventory.clone(),
+            resources: resources.clone(),
+            resolver,
+            observer,
+        }
     }
 
     /// How each name that the server listed is covered.

@@ -60,7 +60,7 @@ impl<'a> Declared<'a> {
         } else if self.prefix == PROMPT && unscoped.is_none() {
             ("", "a prompt is prose, which cannot be filtered", r#"say why that is safe, with unscoped = "...""#)
         } else if self.prefix == RESOURCE && self.key.matches('{').count() != Template::new(self.key).names().count() {
-            ("", "a template may have only plain variables", "write each as {name}")
+            ("", "a template may have only plain variables", "write each as {name} or {+name}")
         } else {
             return Ok(());
         };

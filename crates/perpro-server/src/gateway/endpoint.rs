@@ -85,8 +85,8 @@ impl Endpoint {
 
     /// Adds to a schema what keeps arguments in their places, so that others are refused before anything is spent.
     pub fn constrain(&self, schema: &mut Map<String, Json>) {
-        self.path.forbid(template::NOT_A_SEGMENT, schema);
-        self.headers.iter().for_each(|(_, value)| value.forbid(template::NOT_A_HEADER, schema));
+        template::forbid(&self.path, template::NOT_A_SEGMENT, schema);
+        self.headers.iter().for_each(|(_, value)| template::forbid(value, template::NOT_A_HEADER, schema));
     }
 
     /// Sends the request once, and gives the body of a successful reply.

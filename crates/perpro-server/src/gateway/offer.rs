@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
+pub use perpro::name::{PROMPT, RESOURCE, is_reserved};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool};
 use serde_json::{Map, Value as Json, json};
 
 use super::{template::Template, upstream::Listing};
 use crate::config::ToolConfig;
-
-pub const RESOURCE: &str = "resource:";
-pub const PROMPT: &str = "prompt:";
 
 pub type Schema = Arc<Map<String, Json>>;
 
@@ -111,9 +109,4 @@ impl Offer {
     pub fn prompt(&self) -> Option<&Prompt> {
         if let Self::Prompt(prompt) = self { Some(prompt) } else { None }
     }
-}
-
-/// Whether a tool of this name could pass for a resource or a prompt.
-pub fn is_reserved(name: &str) -> bool {
-    name.starts_with(RESOURCE) || name.starts_with(PROMPT)
 }

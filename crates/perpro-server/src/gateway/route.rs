@@ -78,6 +78,11 @@ impl Route {
         Some(arguments)
     }
 
+    /// Whether this is a resource that its upstream could take `uri` for.
+    pub fn resembles(&self, uri: &str) -> bool {
+        self.source.uri().is_some_and(|template| template.resembles(uri))
+    }
+
     /// The URI that these arguments make, if this is a resource.
     pub fn address(&self, arguments: &Json) -> Option<String> {
         self.source.address(arguments)

@@ -61,8 +61,7 @@ pub(super) fn key(record_type: &RecordType, id: &str) -> Option<Vec<Value<'stati
         1 => vec![id.to_owned()],
         length => {
             let parts: Vec<serde_json::Value> = serde_json::from_str(id).ok()?;
-            let text = |part: serde_json::Value| part.as_str().map_or_else(|| part.to_string(), Into::into);
-            (parts.len() == length).then(|| parts.into_iter().map(text).collect())?
+            (parts.len() == length).then(|| parts.iter().map(crate::template::plain).collect())?
         }
     };
     let value = |(column, part): (&Name, &String)| {

@@ -195,7 +195,7 @@ impl fmt::Display for Repro {
         let Self { tool, principal, agent, claims, arguments, .. } = self;
         write!(f, "perpro call {} --principal {} --agent {}", quoted(tool), quoted(principal), quoted(agent))?;
         for (name, value) in claims {
-            let value = value.as_str().map_or_else(|| value.to_string(), Into::into);
+            let value = crate::template::plain(value);
             write!(f, " --claim {}", quoted(&format!("{name}={value}")))?;
         }
         write!(f, " --args {}", quoted(&arguments.to_string()))

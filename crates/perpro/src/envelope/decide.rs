@@ -14,6 +14,7 @@ use crate::{
     actor::Actor,
     authority::{Ask, Facts, Target},
     call::Participant,
+    template::plain,
     tool::Tool,
 };
 
@@ -180,8 +181,7 @@ fn permit_by_id(actor: &Actor, record_type: &str, action: &str, ids: &[Json]) ->
         let shape = actor.core.schema.types.get(record_type)?;
         let parts = shape.key.iter().zip(id.as_array().map_or(std::slice::from_ref(id), Vec::as_slice));
         let part = |(name, json): (&Name, &Json)| {
-            let text = json.as_str().map_or_else(|| json.to_string(), Into::into);
-            Some((name.clone(), Value::parse(shape.attributes.get(name)?.kind, &text).ok()?.into_owned()))
+            Some((name.clone(), Value::parse(shape.attributes.get(name)?.kind, &plain(json)).ok()?.into_owned()))
         };
         let key: Vec<_> = parts.map(part).collect::<Option<_>>()?;
         let id = id_text(key.iter().map(|(_, value)| value));

@@ -9,10 +9,12 @@ use rmcp::{
 };
 use serde_json::{Value as Json, json};
 
-use super::{Guarded, names, offer};
+use super::{Guarded, offer};
 use crate::{
     Caller,
     check::{Checks, Dispatch},
+    name::{PROMPT, RESOURCE},
+    template::{Template, plain},
 };
 
 /// Stands in for the resolver. No request from outside can carry one.
@@ -31,17 +33,14 @@ impl<S: ServerHandler> Guarded<S> {
             let (_peer, mut context) = offer::detached();
             context.extensions.insert(Chosen(caller));
             let arguments = arguments.as_object().cloned().unwrap_or_default();
-            let reply = if let Some(template) = name.strip_prefix(names::RESOURCE) {
-                let fill = |uri: String, (name, value): (&String, &Json)| {
-                    let value = value.as_str().map_or_else(|| value.to_string(), Into::into);
-                    uri.replace(&format!("{{{name}}}"), &value).replace(&format!("{{+{name}}}"), &value)
-                };
-                let request = ReadResourceRequestParams::new(arguments.iter().fold(template.into(), fill));
+            let reply = if let Some(template) = name.strip_prefix(RESOURCE) {
+                let uri = Template::new(template).fill(&arguments.into(), plain);
+                let request = ReadResourceRequestParams::new(uri.unwrap_or_else(|| template.into()));
                 self.read_resource(request, context).await.map(|response| match response {
                     ReadResourceResponse::Complete(result) => json!(result),
                     other => format!("{other:?}").into(),
                 })
-            } else if let Some(prompt) = name.strip_prefix(names::PROMPT) {
+            } else if let Some(prompt) = name.strip_prefix(PROMPT) {
                 let request = GetPromptRequestParams::new(prompt).with_arguments(arguments);
                 self.get_prompt(request, context).await.map(|response| match response {
                     GetPromptResponse::Complete(result) => json!(result),

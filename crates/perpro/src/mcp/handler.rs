@@ -16,10 +16,10 @@ use rmcp::{
 };
 
 use super::{
-    Guarded, names,
+    Guarded,
     offer::{self, Page},
 };
-use crate::Refusal;
+use crate::{Refusal, name};
 
 type Context = RequestContext<RoleServer>;
 type Cursor = Option<PaginatedRequestParams>;
@@ -37,9 +37,9 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
             request.arguments = arguments;
             self.server.call_tool(request, context)
         };
-        let answer = match names::is_tool(&name) {
-            true => self.run(&name, arguments, context, serve).await,
-            false => Err(self.refuse(&name, arguments, &context).await),
+        let answer = match name::is_reserved(&name) {
+            true => Err(self.refuse(&name, arguments, &context).await),
+            false => self.run(&name, arguments, context, serve).await,
         };
         answer.unwrap_or_else(|refusal| match refusal.is_hidden() {
             true => Err(ErrorData::invalid_params("Unknown tool.", None)),
@@ -48,13 +48,13 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
     }
 
     async fn get_prompt(&self, mut request: GetPromptRequestParams, context: Context) -> Reply<GetPromptResponse> {
-        let (name, arguments) = (names::prompt(&request.name), request.arguments.take());
+        let (name, arguments) = (name::prompt(&request.name), request.arguments.take());
         let serve = |arguments, context| {
             let mut request = request.clone();
             request.arguments = arguments;
             self.server.get_prompt(request, context)
         };
-        let answer = match names::is_declared(&self.perpro, &name) {
+        let answer = match self.is_declared(&name) {
             true => self.run(&name, arguments, context, serve).await,
             false => Err(self.refuse(&name, arguments, &context).await),
         };
@@ -63,12 +63,12 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
 
     async fn read_resource(&self, request: ReadResourceRequestParams, context: Context) -> Reply<ReadResourceResponse> {
         let serve = |_, context| self.server.read_resource(request.clone(), context);
-        let answer = match names::covering(&self.perpro, &request.uri) {
+        let answer = match self.resources.covering(&request.uri) {
             Some((name, variables)) => self.run(name, Some(variables), context, serve).await,
             // A URI may name a person, so it goes where the ledger can erase it.
             None => {
                 let uri = [("uri".to_owned(), request.uri.clone().into())].into_iter().collect();
-                Err(self.refuse(&names::resource(""), Some(uri), &context).await)
+                Err(self.refuse(&name::resource(""), Some(uri), &context).await)
             }
         };
         let unknown = ErrorData::resource_not_found("Unknown resource.", None);
@@ -81,20 +81,20 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
     }
 
     async fn list_tools(&self, cursor: Cursor, context: Context) -> Reply<ListToolsResult> {
-        let name = |tool: &Tool| names::is_tool(&tool.name).then(|| tool.name.to_string());
+        let name = |tool: &Tool| (!name::is_reserved(&tool.name)).then(|| tool.name.to_string());
         self.list(cursor, &context, |page| self.server.list_tools(page, context.clone()), name).await
     }
 
     async fn list_prompts(&self, cursor: Cursor, context: Context) -> Reply<ListPromptsResult> {
         let pages = |page| self.server.list_prompts(page, context.clone());
-        self.list(cursor, &context, pages, |prompt| self.declared(names::prompt(&prompt.name))).await
+        self.list(cursor, &context, pages, |prompt| self.declared(name::prompt(&prompt.name))).await
     }
 
     /// One that only a guard's template covers may be somebody else's record, so it is left out.
     async fn list_resources(&self, cursor: Cursor, context: Context) -> Reply<ListResourcesResult> {
         let pages = |page| self.server.list_resources(page, context.clone());
         self.list(cursor, &context, pages, |resource| {
-            let (name, variables) = names::covering(&self.perpro, &resource.uri)?;
+            let (name, variables) = self.resources.covering(&resource.uri)?;
             (variables.is_empty() || self.perpro.guard(name).is_none()).then(|| name.into())
         })
         .await
@@ -102,7 +102,7 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
 
     async fn list_resource_templates(&self, cursor: Cursor, context: Context) -> Reply<ListResourceTemplatesResult> {
         let pages = |page| self.server.list_resource_templates(page, context.clone());
-        self.list(cursor, &context, pages, |template| self.declared(names::resource(&template.uri_template))).await
+        self.list(cursor, &context, pages, |template| self.declared(name::resource(&template.uri_template))).await
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
@@ -190,8 +190,12 @@ impl<S> Guarded<S> {
         Ok(P::private(visible.into_iter().map(|(_, item)| item).collect()))
     }
 
+    fn is_declared(&self, name: &str) -> bool {
+        self.perpro.0.tools.contains_key(name)
+    }
+
     fn declared(&self, name: String) -> Option<String> {
-        names::is_declared(&self.perpro, &name).then_some(name)
+        self.is_declared(&name).then_some(name)
     }
 }
 

@@ -12,8 +12,8 @@ use rmcp::{
     service::{RequestContext, serve_directly},
 };
 
-use super::names;
-use crate::Perpro;
+use super::Resources;
+use crate::name;
 
 const MAX_PAGES: usize = 1000;
 
@@ -50,11 +50,11 @@ impl Offer {
     }
 
     /// The names that these are guarded under, or would be.
-    pub fn names(&self, perpro: &Perpro) -> Vec<String> {
-        let covering = |uri: &str| names::covering(perpro, uri).map_or(names::resource(uri), |(name, _)| name.into());
+    pub fn names(&self, declared: &Resources) -> Vec<String> {
+        let covering = |uri: &str| declared.covering(uri).map_or(name::resource(uri), |(name, _)| name.into());
         let tools = self.tools.iter().map(|tool| tool.name.to_string());
-        let prompts = self.prompts.iter().map(|prompt| names::prompt(&prompt.name));
-        let templates = self.templates.iter().map(|template| names::resource(&template.uri_template));
+        let prompts = self.prompts.iter().map(|prompt| name::prompt(&prompt.name));
+        let templates = self.templates.iter().map(|template| name::resource(&template.uri_template));
         let resources = self.resources.iter().map(|resource| covering(&resource.uri));
         tools.chain(prompts).chain(templates).chain(resources).collect()
     }

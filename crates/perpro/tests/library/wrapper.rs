@@ -203,6 +203,23 @@ async fn resources_and_prompts_open_once_guarded_or_exempt() {
     assert_eq!(call(&client, "resource:docs://{page}", json!({})).await.0, "Unknown tool.");
 }
 
+#[tokio::test]
+async fn no_spelling_of_a_guarded_uri_comes_under_an_exemption() {
+    let (server, _folder) = wrapped(|builder| {
+        let builder = builder.guard("resource:docs://private/{id}", Guard::read("Note").resource("Note", "id"));
+        builder.exempt("resource:docs://{+page}", "public")
+    })
+    .await;
+    let client = connect(server.clone().caller(alice())).await;
+    let encoded = ["%70rivate/2", "%2570rivate/2", "private%2F2", "%2e/private/2", "%252e/private/2"];
+    let untidy = ["./private/2", "private/./2", "private//2", "/private/2", "private/2/", "PRIVATE/2", "private\\2"];
+    for path in encoded.into_iter().chain(untidy) {
+        assert_eq!(read(&client, &format!("docs://{path}")).await, Err("Unknown resource.".into()), "{path}");
+    }
+    assert_eq!(read(&client, "docs://Guide/why%20not%3F/").await, Ok("anything".into()));
+    assert_eq!(last_call(server.perpro()).await.arguments, json!({"page": "Guide/why not?/"}));
+}
+
 perpro_db::suite!(a_scoped_connection_is_an_extractor);
 
 async fn a_scoped_connection_is_an_extractor(db: TestDatabase) {

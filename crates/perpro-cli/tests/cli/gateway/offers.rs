@@ -82,6 +82,11 @@ async fn a_uri_that_two_templates_match_is_refused() {
     let front = site.front();
     let is_read = |uri| front.ask(&front.alice, "resources/read", json!({"uri": uri})).send().json()["error"].is_null();
     assert_eq!(["shop://docs/help", "shop://docs/payroll", "shop://docs/%70ayroll"].map(is_read), [true, false, false]);
+    assert!(!is_read("shop://docs/PAYROLL"));
+    for (name, outcome) in [("help", "allow"), ("payroll", "deny")] {
+        let answer = site.call("alice", "resource:shop://docs/{name}", json!({"name": name}));
+        assert_eq!(answer["outcome"], outcome, "{name}");
+    }
 }
 
 #[tokio::test]
