@@ -2,13 +2,18 @@
 
 use std::{
     fmt,
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
+use parking_lot::Mutex;
+
 use crate::{
-    Description, Dialect, Error, Isolation, Limit, Options, Result, Rows, Transaction, Value,
-    driver::{Access, Query},
+    Description, Dialect, Error, ErrorKind, Field, Isolation, Limit, Options, Result, Rows, Transaction, Value,
+    convoy::Convoys,
+    driver::{Access, Query, Visitor},
     pool::{Pool, State},
 };
 
@@ -24,6 +29,7 @@ pub struct Database {
     readers: Arc<Pool>,
     /// On a server, the same pool as `readers`.
     writers: Arc<Pool>,
+    convoys: Option<Arc<Convoys>>,
 }
 
 impl Database {
@@ -78,12 +84,46 @@ impl Database {
 
     /// Like [`query`](Self::query), but stops reading at the limit.
     pub async fn query_up_to(&self, sql: &str, parameters: &[Value], limit: Limit) -> Result<Rows> {
+        let query = Query { sql, parameters, limit, visitor: None };
+        if let Some(convoys) = &self.convoys
+            && let Some(rows) = convoys.join(query).await
+        {
+            return Ok(rows);
+        }
         loop {
             let mut lease = self.readers.lease().await?;
-            let rows = lease.start()?.read(Query { sql, parameters, limit }).await;
+            let start = Instant::now();
+            let rows = lease.start()?.read(query).await;
+            if let (Some(convoys), Ok(Rows { truncated: false, .. })) = (&self.convoys, &rows) {
+                convoys.note(sql, start.elapsed());
+            }
             lease.finish(&rows, State::Clean);
             if !lease.was_stale(&rows) {
                 return rows;
+            }
+        }
+    }
+
+    /// Like [`query`](Self::query), but lends each row to `step` as it comes, until that breaks. No row is kept, so
+    /// this suits a long scan.
+    pub async fn fold<S: Send + 'static>(
+        &self,
+        sql: &str,
+        parameters: &[Value],
+        start: impl Fn() -> S,
+        step: fn(&mut S, &[Field<'_>]) -> ControlFlow<()>,
+    ) -> Result<S> {
+        loop {
+            let state = Arc::new(Mutex::new(Some(start())));
+            let lent = state.clone();
+            let visitor: Visitor =
+                Arc::new(move |row| lent.lock().as_mut().map_or(ControlFlow::Break(()), |state| step(state, row)));
+            let mut lease = self.readers.lease().await?;
+            let read =
+                lease.start()?.read(Query { sql, parameters, limit: Limit::NONE, visitor: Some(&visitor) }).await;
+            lease.finish(&read, State::Clean);
+            if !lease.was_stale(&read) {
+                return read.and_then(|_| state.lock().take().ok_or_else(|| Error::new(ErrorKind::Other, "no result")));
             }
         }
     }
@@ -140,7 +180,8 @@ impl Database {
     #[cfg(any(feature = "postgres", feature = "mysql"))]
     fn server(dialect: Dialect, connector: impl crate::driver::Connector + 'static, options: &Options) -> Self {
         let pool = Pool::new(connector, options.connections, options.connect_timeout);
-        Self { dialect, mariadb: false, file: None, readers: pool.clone(), writers: pool }
+        let convoys = (dialect == Dialect::Postgres).then(|| Convoys::new(pool.clone()));
+        Self { dialect, mariadb: false, file: None, readers: pool.clone(), writers: pool, convoys }
     }
 
     #[cfg(feature = "sqlite")]
@@ -151,7 +192,7 @@ impl Database {
             Pool::new(connector, size, options.connect_timeout)
         };
         let (readers, writers) = (pool(Access::Read, options.connections), pool(Access::Write, 1));
-        Ok(Self { dialect: Dialect::Sqlite, mariadb: false, file: Some(file), readers, writers })
+        Ok(Self { dialect: Dialect::Sqlite, mariadb: false, file: Some(file), readers, writers, convoys: None })
     }
 }
 

@@ -1,13 +1,17 @@
 //! What each kind of database provides.
 
+use std::{ops::ControlFlow, sync::Arc};
+
 use futures_util::future::BoxFuture;
 
-use crate::{Description, Isolation, Limit, Result, Rows, Value, Write};
+use crate::{Description, Field, Isolation, Limit, Result, Rows, Value, Write, convoy::Read};
 
 /// How many prepared statements a connection keeps.
 pub(crate) const STATEMENT_CACHE: usize = 256;
 
 pub(crate) type Pending<'a, T> = BoxFuture<'a, Result<T>>;
+/// Takes each row in turn, until it has had enough.
+pub(crate) type Visitor = Arc<dyn Fn(&[Field<'_>]) -> ControlFlow<()> + Send + Sync>;
 
 /// Opens connections to one database.
 pub(crate) trait Connector: Send + Sync {
@@ -18,6 +22,11 @@ pub(crate) trait Connector: Send + Sync {
 pub(crate) trait Connection: Send {
     /// Runs a read outside any transaction.
     fn read<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows>;
+
+    /// Sends every read before it waits for any, outside any transaction, and answers those that succeed.
+    fn read_together(&mut self, _: Vec<Read>) -> Pending<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Runs a statement in the open transaction.
     fn run<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows>;
@@ -63,6 +72,8 @@ pub(crate) struct Query<'a> {
     pub sql: &'a str,
     pub parameters: &'a [Value],
     pub limit: Limit,
+    /// Gets the rows of a [`read`](Connection::read), which are then not kept.
+    pub visitor: Option<&'a Visitor>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

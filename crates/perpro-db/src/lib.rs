@@ -7,10 +7,13 @@
     allow(unused, reason = "some shared code serves only the drivers that are left out")
 )]
 
+mod convoy;
 mod database;
 mod dialect;
 mod driver;
 mod error;
+mod field;
+mod gather;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod options;
@@ -31,6 +34,8 @@ mod value;
 pub use database::Database;
 pub use dialect::Dialect;
 pub use error::{Error, ErrorKind, Result};
+pub use field::Field;
+pub use gather::gather;
 #[cfg(feature = "mysql")]
 pub use mysql::translate::translate as mysql_text;
 pub use options::Options;

@@ -20,6 +20,7 @@ pub(crate) struct Pool {
     turns: Arc<Semaphore>,
     /// The most recently used is last, and is lent first: its caches are warm.
     idle: Mutex<Vec<Box<dyn Connection>>>,
+    size: usize,
     patience: Duration,
 }
 
@@ -41,8 +42,13 @@ pub(crate) enum State {
 
 impl Pool {
     pub fn new(connector: impl Connector + 'static, size: usize, patience: Duration) -> Arc<Self> {
-        let turns = Arc::new(Semaphore::new(size.clamp(1, Semaphore::MAX_PERMITS)));
-        Arc::new(Self { connector: Box::new(connector), turns, idle: Mutex::default(), patience })
+        let size = size.clamp(1, Semaphore::MAX_PERMITS);
+        let turns = Arc::new(Semaphore::new(size));
+        Arc::new(Self { connector: Box::new(connector), turns, idle: Mutex::default(), size, patience })
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.turns.available_permits() < self.size
     }
 
     pub async fn lease(self: &Arc<Self>) -> Result<Lease> {

@@ -44,7 +44,7 @@ impl Transaction {
 
     /// Runs one statement, and keeps its rows up to the limit. A write runs to its end all the same.
     pub async fn query_up_to(&mut self, sql: &str, parameters: &[Value], limit: Limit) -> Result<Rows> {
-        let rows = self.start()?.run(Query { sql, parameters, limit }).await;
+        let rows = self.start()?.run(Query { sql, parameters, limit, visitor: None }).await;
         self.finish(rows)
     }
 

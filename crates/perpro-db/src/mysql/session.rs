@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::{translate::translate, value};
 use crate::{
-    Description, Error, Isolation, Limit, Result, Rows, Type, Value,
+    Description, Error, Field, Isolation, Limit, Result, Rows, Type, Value,
     driver::{Access, Connection, Pending, Query},
     server::{DRAIN, transaction_modes, within},
 };
@@ -58,7 +58,13 @@ impl Session {
             // A write that returns rows does not report their number.
             rows.changed += 1;
             let fields = row.unwrap().into_iter().zip(columns.iter());
-            rows.push(fields.map(|(field, column)| Ok(value::decode(field, column.ty))), query.limit)?;
+            let values = fields.map(|(field, column)| value::decode(field, column.ty));
+            match query.visitor {
+                Some(visit) => {
+                    rows.truncated = visit(&Vec::from_iter(Vec::from_iter(values).iter().map(Field::from))).is_break();
+                }
+                None => rows.push(values.map(Ok), query.limit)?,
+            }
             if rows.truncated && !must_finish {
                 self.flooded = !matches!(timeout(DRAIN, result.drop_result()).await, Ok(Ok(())));
                 break;
@@ -84,7 +90,8 @@ impl Connection for Session {
         within(self.timeout, async move {
             let mut changed = 0;
             for parameters in &rows {
-                changed += self.fetch(Query { sql, parameters, limit: Limit::rows(0) }, true).await?.changed;
+                changed +=
+                    self.fetch(Query { sql, parameters, limit: Limit::rows(0), visitor: None }, true).await?.changed;
             }
             Ok(changed)
         })

@@ -9,7 +9,7 @@ use tokio_postgres::{
 };
 
 use super::text;
-use crate::{Column, Error, ErrorKind, Result, Type, Value};
+use crate::{Column, Error, ErrorKind, Field, Result, Type, Value};
 
 pub(super) fn column(column: &tokio_postgres::Column) -> Column {
     Column { name: column.name().into(), ty: type_of(column.type_(), column.type_modifier()) }
@@ -32,6 +32,18 @@ pub(super) fn row(row: &Row) -> impl Iterator<Item = Result<Value>> {
             Error::new(ErrorKind::Data, format!("cannot read column {name}, of type {ty}: cast it to text"))
         })
     })
+}
+
+pub(super) fn fields(row: &Row) -> Vec<Field<'_>> {
+    let field = |(index, column): (usize, &tokio_postgres::Column)| match (row.try_get(index), column.type_()) {
+        (Ok(None), _) => Field::Null,
+        (Ok(Some(Raw(bytes))), &Pg::BYTEA | &Pg::TEXT | &Pg::VARCHAR | &Pg::BPCHAR) => Field::Bytes(bytes),
+        (Ok(Some(Raw(mut bytes))), &Pg::INT2 | &Pg::INT4 | &Pg::INT8) => {
+            bytes.try_get_int(bytes.len()).map_or(Field::Other, Field::Integer)
+        }
+        _ => Field::Other,
+    };
+    row.columns().iter().enumerate().map(field).collect()
 }
 
 struct Raw<'a>(&'a [u8]);

@@ -1,11 +1,11 @@
 //! One connection to PostgreSQL.
 
-use std::{pin::pin, sync::Arc};
+use std::{mem, pin::pin, sync::Arc};
 
 use futures_util::{
-    TryStreamExt,
+    StreamExt, TryStreamExt,
     future::{self, BoxFuture},
-    stream::FuturesOrdered,
+    stream::{FuturesOrdered, FuturesUnordered},
 };
 use hashlink::LruCache;
 use tokio::{task::AbortHandle, time::timeout};
@@ -14,6 +14,7 @@ use tokio_postgres::{Client, RowStream, Statement, types::Type as PgType};
 use super::{Settings, decode, encode::Parameter};
 use crate::{
     Column, Description, Error, ErrorKind, Isolation, Result, Rows, Value, Write,
+    convoy::Read,
     driver::{Access, Connection, Pending, Query, STATEMENT_CACHE},
     server::{DRAIN, transaction_modes, within},
 };
@@ -83,21 +84,55 @@ impl Session {
 
     async fn fetch(&mut self, query: Query<'_>, must_finish: bool) -> Result<Rows> {
         let prepared = self.prepare(query.sql).await?;
-        let mut stream = pin!(Self::send(&self.client, &prepared, query.sql, query.parameters).await?);
+        let (rows, flooded) = Self::exchange(&self.client, &prepared, query, must_finish).await?;
+        self.flooded = flooded;
+        Ok(rows)
+    }
+
+    async fn fetch_together(&mut self, reads: Vec<Read>) -> Result<()> {
+        let mut statements = Vec::with_capacity(reads.len());
+        for read in &reads {
+            statements.push(self.prepare(read.query().sql).await?);
+        }
+        let client = &self.client;
+        let exchange = |(read, prepared): (Read, Arc<Prepared>)| async move {
+            let rows = Self::exchange(client, &prepared, read.query(), true).await?.0;
+            read.answer(rows);
+            Ok(())
+        };
+        let exchanges: FuturesUnordered<_> = reads.into_iter().zip(statements).map(exchange).collect();
+        // Each is read to its end. A failure that spoils the connection must not be hidden by one that does not.
+        let failures: Vec<Error> = exchanges.filter_map(|done: Result<()>| future::ready(done.err())).collect().await;
+        failures.into_iter().max_by_key(|error| error.kind() == ErrorKind::Unavailable).map_or(Ok(()), Err)
+    }
+
+    /// The rows, and whether more are still coming.
+    async fn exchange(
+        client: &Client,
+        prepared: &Prepared,
+        query: Query<'_>,
+        must_finish: bool,
+    ) -> Result<(Rows, bool)> {
+        let mut stream = pin!(Self::send(client, prepared, query.sql, query.parameters).await?);
         let mut rows = Rows::default();
         rows.columns = prepared.columns.clone();
+        let mut is_first = true;
         while let Some(row) = stream.try_next().await? {
-            if rows.is_empty() && !row.columns().iter().map(|c| c.name()).eq(rows.columns.iter().map(|c| &c.name)) {
+            if mem::take(&mut is_first)
+                && !row.columns().iter().map(|c| c.name()).eq(rows.columns.iter().map(|c| &c.name))
+            {
                 return Err(Error::new(ErrorKind::Unavailable, "the schema changed under a prepared statement"));
             }
-            rows.push(decode::row(&row), query.limit)?;
+            match query.visitor {
+                Some(visit) => rows.truncated = visit(&decode::fields(&row)).is_break(),
+                None => rows.push(decode::row(&row), query.limit)?,
+            }
             if rows.truncated && !must_finish {
-                self.flooded = timeout(DRAIN, stream.try_for_each(|_| future::ok(()))).await.is_err();
-                return Ok(rows);
+                return Ok((rows, timeout(DRAIN, stream.try_for_each(|_| future::ok(()))).await.is_err()));
             }
         }
         rows.changed = stream.rows_affected().unwrap_or_default();
-        Ok(rows)
+        Ok((rows, false))
     }
 
     /// Sends every write before it waits for any, and gives the number of rows that they matched.
@@ -124,22 +159,41 @@ impl Session {
         let settings = self.settings.each_transaction.as_deref().unwrap_or_default();
         Ok(self.client.batch_execute(&format!("BEGIN {}{settings}", transaction_modes(access, isolation))).await?)
     }
+
+    /// Behind a pooler, only a transaction keeps a session from writing.
+    async fn before_reading(&mut self) -> Result<()> {
+        match self.settings.each_transaction {
+            Some(_) => self.open_transaction(Access::Read, Isolation::ReadCommitted).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn after_reading(&mut self) -> Result<()> {
+        if self.settings.each_transaction.is_some() && !self.flooded {
+            self.client.batch_execute("ROLLBACK").await?;
+        }
+        Ok(())
+    }
 }
 
 impl Connection for Session {
     fn read<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows> {
         within(self.settings.timeout, async move {
-            if self.settings.each_transaction.is_none() {
-                return self.fetch(query, false).await;
-            }
-            let rows = match self.open_transaction(Access::Read, Isolation::ReadCommitted).await {
+            let rows = match self.before_reading().await {
                 Ok(()) => self.fetch(query, false).await,
                 Err(error) => Err(error),
             };
-            if !self.flooded {
-                self.client.batch_execute("ROLLBACK").await?;
-            }
-            rows
+            self.after_reading().await.and(rows)
+        })
+    }
+
+    fn read_together(&mut self, reads: Vec<Read>) -> Pending<'_, ()> {
+        Box::pin(async move {
+            let done = match self.before_reading().await {
+                Ok(()) => self.fetch_together(reads).await,
+                Err(error) => Err(error),
+            };
+            self.after_reading().await.and(done)
         })
     }
 

@@ -66,7 +66,12 @@ impl Session {
 
 impl Connection for Session {
     fn read<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows> {
-        self.run(query)
+        // A visitor cannot start again, so its read is never tried in place.
+        let Some(visitor) = query.visitor.cloned() else { return self.run(query) };
+        let (sql, parameters) = (query.sql.to_owned(), query.parameters.to_vec());
+        Box::pin(self.elsewhere(move |connection| {
+            statement::visit(&mut *connection.prepare_cached(&sql)?, &parameters, &visitor).map(|()| Rows::default())
+        }))
     }
 
     fn run<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows> {

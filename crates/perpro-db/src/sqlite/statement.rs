@@ -5,14 +5,10 @@ use rusqlite::{
     types::{ToSqlOutput, ValueRef},
 };
 
-use crate::{Column, Description, Error, ErrorKind, Limit, Result, Rows, Type, Value};
+use crate::{Column, Description, Error, ErrorKind, Field, Limit, Result, Rows, Type, Value, driver::Visitor};
 
 pub(super) fn run(connection: &Connection, statement: &mut Statement, values: &[Value], limit: Limit) -> Result<Rows> {
-    for index in 1..=statement.parameter_count() {
-        let value = number(statement, index).and_then(|number| values.get(number.checked_sub(1)?));
-        let value = value.ok_or_else(|| Error::no_parameter(statement.parameter_name(index).unwrap_or("?")))?;
-        statement.raw_bind_parameter(index, encode(value)?)?;
-    }
+    bind(statement, values)?;
     let is_read = statement.readonly();
     let mut rows = Rows::default();
     let mut cursor = statement.raw_query();
@@ -40,6 +36,23 @@ pub(super) fn run(connection: &Connection, statement: &mut Statement, values: &[
     Ok(rows)
 }
 
+pub(super) fn visit(statement: &mut Statement, values: &[Value], visitor: &Visitor) -> Result<()> {
+    bind(statement, values)?;
+    let mut cursor = statement.raw_query();
+    while let Some(row) = cursor.next()? {
+        let field = |index| match row.get_ref(index) {
+            Ok(ValueRef::Null) => Field::Null,
+            Ok(ValueRef::Integer(number)) => Field::Integer(number),
+            Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => Field::Bytes(bytes),
+            _ => Field::Other,
+        };
+        if visitor(&Vec::from_iter((0..row.as_ref().column_count()).map(field))).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn run_many(connection: &Connection, sql: &str, rows: &[Vec<Value>]) -> Result<u64> {
     let mut prepared = connection.prepare_cached(sql)?;
     rows.iter().map(|row| Ok(run(connection, &mut prepared, row, Limit::rows(0))?.changed)).sum()
@@ -51,6 +64,15 @@ pub(super) fn describe(connection: &Connection, sql: &str) -> Result<Description
     let statement = connection.prepare(sql)?;
     let count = (1..=statement.parameter_count()).filter_map(|index| number(&statement, index)).max();
     Ok(Description { parameters: vec![Type::Other; count.unwrap_or(0)], columns: columns(&statement).collect() })
+}
+
+fn bind(statement: &mut Statement, values: &[Value]) -> Result<()> {
+    for index in 1..=statement.parameter_count() {
+        let value = number(statement, index).and_then(|number| values.get(number.checked_sub(1)?));
+        let value = value.ok_or_else(|| Error::no_parameter(statement.parameter_name(index).unwrap_or("?")))?;
+        statement.raw_bind_parameter(index, encode(value)?)?;
+    }
+    Ok(())
 }
 
 /// The `n` of `$n`. To SQLite that is a name, whose index follows the order of first use.

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "a test fails by panicking")]
 
 mod cancellation;
+mod crowds;
 mod opening;
 mod servers;
 mod statements;

@@ -14,7 +14,7 @@ use futures_util::future::join_all;
 use perpro_db::{Database, ErrorKind, Options, Result, Value};
 use tempfile::TempDir;
 
-use crate::{cancellation::cancel_at_every_await, kind, names, scalar, seed};
+use crate::{cancellation::cancel_at_every_await, crowds::assert_own_answers, kind, names, scalar, seed};
 
 struct Server {
     kind: &'static str,
@@ -166,6 +166,7 @@ async fn behind_pgbouncer_in_transaction_mode() {
         assert_eq!(kind(db.query("delete from item", &[]).await), ErrorKind::ReadOnly);
     });
     join_all(calls).await;
+    assert_own_answers(&clients[0]).await;
     assert_eq!(scalar(&clients[0], "show statement_timeout", &[]).await, "30s".into());
     cancel_at_every_await(&clients[0], &postgres.open("127.0.0.1", "").await.unwrap()).await;
 

@@ -1,8 +1,8 @@
 //! One statement at a time.
 
-use std::time::Duration;
+use std::{ops::ControlFlow, time::Duration};
 
-use perpro_db::{Dialect, ErrorKind, Limit, Options, Type, Value, suite, testing::TestDatabase};
+use perpro_db::{Dialect, ErrorKind, Field, Limit, Options, Type, Value, suite, testing::TestDatabase};
 
 use crate::{endless, kind, names, scalar, seed, with_one_connection};
 
@@ -13,6 +13,7 @@ suite!(
     failures_are_sorted,
     a_write_counts_the_rows_that_it_matches,
     results_stop_at_the_limit,
+    a_fold_is_lent_each_row_until_it_breaks,
     a_slow_statement_times_out,
     describing_runs_nothing,
     a_cached_statement_follows_the_schema,
@@ -74,6 +75,20 @@ async fn a_write_counts_the_rows_that_it_matches(db: TestDatabase) {
         let rows = transaction.query_up_to("delete from item returning id", &[], Limit::rows(1)).await.unwrap();
         assert_eq!((rows.len(), rows.truncated, rows.changed), (1, true, 102));
     }
+}
+
+async fn a_fold_is_lent_each_row_until_it_breaks(db: TestDatabase) {
+    seed(&db).await;
+    let db = with_one_connection(&db).await;
+    let step = |seen: &mut Vec<_>, row: &[Field<'_>]| {
+        assert_eq!(row[2..], [Field::Null, Field::Other]);
+        seen.push((row[0].as_i64().unwrap(), row[1].as_bytes().unwrap().to_vec()));
+        if seen.len() < 3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    assert_eq!(db.fold(&endless("t0.id, t0.name, null, 0.5"), &[], Vec::new, step).await.unwrap().len(), 3);
+    let sql = "select -id, name, null, 0.5 from item where id >= $1 order by id";
+    assert_eq!(db.fold(sql, &[1.into()], Vec::new, step).await.unwrap(), [(-1, "one".into()), (-2, "two".into())]);
+    assert_eq!(kind(db.fold("delete from item", &[], Vec::new, step).await), ErrorKind::ReadOnly);
 }
 
 async fn results_stop_at_the_limit(db: TestDatabase) {

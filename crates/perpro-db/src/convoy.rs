@@ -1,0 +1,106 @@
+//! Quick reads that arrive together share a connection and a round trip.
+//!
+//! For such a read, waking a server's process and being woken by it costs more than the statement does. Each is still
+//! a statement of its own, sent after its call began. One that a convoy does not answer, for whatever reason, runs alone.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::{Instant, timeout},
+};
+
+use crate::{
+    Limit, Rows, Value,
+    driver::Query,
+    gather,
+    pool::{Pool, State},
+};
+
+/// A statement joins convoys once it has taken less than this alone.
+const QUICK: Duration = Duration::from_millis(1);
+/// It leaves them when one takes this much for each read: several connections would then have been quicker.
+const SLOW: Duration = Duration::from_millis(3);
+/// The longest that a read waits behind one that turns out to be slow.
+const PATIENCE: Duration = Duration::from_millis(50);
+const MOST_READS: usize = 16;
+const MOST_STATEMENTS: usize = 1024;
+
+pub(crate) struct Convoys {
+    pool: Arc<Pool>,
+    quick: Mutex<HashSet<Arc<str>>>,
+    /// The convoy that has yet to leave, unless it is full or closed.
+    next: Mutex<mpsc::Sender<Read>>,
+}
+
+/// A read in a convoy. Dropping it sends it on alone.
+pub(crate) struct Read {
+    sql: Arc<str>,
+    parameters: Vec<Value>,
+    limit: Limit,
+    reply: oneshot::Sender<Rows>,
+}
+
+impl Convoys {
+    pub fn new(pool: Arc<Pool>) -> Arc<Self> {
+        Arc::new(Self { pool, quick: Mutex::default(), next: Mutex::new(mpsc::channel(1).0) })
+    }
+
+    /// The rows, if the read could travel with others.
+    pub async fn join(self: &Arc<Self>, Query { sql, parameters, limit, .. }: Query<'_>) -> Option<Rows> {
+        let sql = self.quick.lock().get(sql).filter(|_| self.pool.is_in_use())?.clone();
+        let (reply, rows) = oneshot::channel();
+        self.board(Read { sql, parameters: parameters.to_vec(), limit, reply });
+        rows.await.ok()
+    }
+
+    /// Notes how long a read took alone.
+    pub fn note(&self, sql: &str, time: Duration) {
+        let mut quick = self.quick.lock();
+        if time < QUICK && !quick.contains(sql) {
+            if quick.len() == MOST_STATEMENTS {
+                quick.clear();
+            }
+            quick.insert(sql.into());
+        }
+    }
+
+    fn board(self: &Arc<Self>, read: Read) {
+        let mut next = self.next.lock();
+        let Err(refused) = next.try_send(read) else { return };
+        let (convoy, boarded) = mpsc::channel(MOST_READS);
+        let _ = convoy.try_send(refused.into_inner());
+        *next = convoy;
+        tokio::spawn(self.clone().travel(boarded));
+    }
+
+    async fn travel(self: Arc<Self>, mut boarded: mpsc::Receiver<Read>) -> Option<()> {
+        gather(|| boarded.len()).await;
+        let (mut lease, mut reads) = (self.pool.lease().await.ok()?, Vec::new());
+        boarded.close();
+        while boarded.recv_many(&mut reads, MOST_READS).await > 0 {}
+        reads.retain(|read| !read.reply.is_closed());
+        let (statements, start): (Vec<_>, _) = (reads.iter().map(|read| read.sql.clone()).collect(), Instant::now());
+        let done = timeout(PATIENCE, lease.start().ok()?.read_together(reads)).await;
+        if done.is_err() || start.elapsed() >= SLOW * statements.len() as u32 {
+            let mut quick = self.quick.lock();
+            statements.iter().for_each(|sql| _ = quick.remove(sql));
+        }
+        // Unfinished, the lease cancels what is still running.
+        let done = done.ok()?;
+        lease.finish(&done, State::Clean);
+        lease.was_stale(&done);
+        Some(())
+    }
+}
+
+impl Read {
+    pub fn query(&self) -> Query<'_> {
+        Query { sql: &self.sql, parameters: &self.parameters, limit: self.limit, visitor: None }
+    }
+
+    pub fn answer(self, rows: Rows) {
+        let _ = self.reply.send(rows);
+    }
+}
