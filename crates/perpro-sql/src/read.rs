@@ -3,13 +3,14 @@
 use std::{collections::HashSet, sync::Arc};
 
 use perpro_db::{Dialect, Rows, Value};
-use perpro_policy::{Name, PolicyError, action};
+use perpro_policy::{Name, action};
 use sqlparser::ast;
 
 use crate::{
     Error, Lock, MAX_LISTED_IDS, Output, Query, Records, Scope, Statement,
     key::Naming,
     model::Model,
+    scope::Asked,
     syntax::Refusal,
     template::{Reach, Resolved, Template, shape},
 };
@@ -110,14 +111,8 @@ impl Read {
         let required =
             statement.action.iter().flat_map(|action| self.template.returned().map(move |name| (name, action)));
         let needs = self.needs.iter().map(|(name, action)| (name, action)).chain(required);
-        let filters = needs.clone().map(|(name, action)| scope.filter(name, action, false));
-        let filters = filters.collect::<Result<Vec<_>, _>>()?;
-        statement.rewriter.0.reads.get((statement.id, lock), &filters, || {
-            // The SQL must be made of the very filters that it is kept under.
-            let scope = |name: &str, action: &str, _: bool| {
-                let found = needs.clone().zip(&filters).find(|(need, _)| (&**need.0, &**need.1) == (name, action));
-                found.map(|(_, filter)| filter.clone()).ok_or_else(|| PolicyError(format!("no filter for `{name}`")))
-            };
+        let scope = Asked::new(scope, needs.map(|(name, action)| (&**name, &**action, false)))?;
+        statement.rewriter.0.reads.get((statement.id, lock), &scope.filters, || {
             let reach = Reach { action: statement.action.as_deref(), lock, ..Reach::new(&scope) };
             let query = statement.query(|writer| self.template.render(writer, &reach))?;
             Ok(ReadPlan { query, returned: self.returned.clone() })

@@ -11,6 +11,7 @@ use crate::{
     memo::Memo,
     model::Model,
     syntax::{self, Style},
+    write::Step,
     writer::{Backed, Writer},
 };
 
@@ -22,6 +23,7 @@ pub(crate) struct Shared {
     pub model: Arc<Model>,
     pub functions: BTreeSet<String>,
     pub reads: Memo<(u64, Lock), ReadPlan>,
+    pub writes: Memo<(u64, Step, usize), Query>,
     pub checks: Memo<CheckKey, Query>,
 }
 
@@ -29,7 +31,13 @@ impl Rewriter {
     /// `functions` names the database's functions and operators that the host declares harmless.
     pub fn new(model: impl Into<Arc<Model>>, functions: impl IntoIterator<Item: AsRef<str>>) -> Self {
         let functions = functions.into_iter().map(|name| name.as_ref().to_ascii_lowercase()).collect();
-        Self(Arc::new(Shared { model: model.into(), functions, reads: Memo::new(), checks: Memo::new() }))
+        Self(Arc::new(Shared {
+            model: model.into(),
+            functions,
+            reads: Memo::new(),
+            writes: Memo::new(),
+            checks: Memo::new(),
+        }))
     }
 
     /// The record types.

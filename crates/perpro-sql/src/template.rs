@@ -47,6 +47,8 @@ struct Test {
 }
 
 enum Against {
+    /// The rest of a comparison that one value passes.
+    Value(String),
     /// The rest of a comparison that few values pass.
     Values(String),
     /// The rest of any other comparison.
@@ -73,6 +75,8 @@ pub(crate) struct Target<'a> {
     /// A list of the only keys to read.
     pub keys: Option<&'a str>,
     pub lock: Lock,
+    /// Whether to wait for rows that others have locked, or to leave them out.
+    pub waits: bool,
 }
 
 impl<'a> Reach<'a> {
@@ -94,6 +98,13 @@ impl Template {
         self.sources.get(source).is_some_and(|source| source.is_located)
     }
 
+    /// Whether it reads only this table, and at most one row of it.
+    pub fn is_of_one_row(&self, of: Backed<'_>) -> bool {
+        let [source] = &*self.sources else { return false };
+        let fixing = source.tests.iter().filter(|test| matches!(test.against, Against::Value(_)));
+        of.table.is_unique(&fixing.map(|test| &test.column).collect::<Vec<_>>())
+    }
+
     pub fn render(&self, writer: &mut Writer<'_>, reach: &Reach<'_>) -> Result<String, Error> {
         self.fill(&self.text, writer, reach)
     }
@@ -112,7 +123,8 @@ impl Template {
         let alias = writer.alias();
         let target = reach.target.filter(|target| target.source == index);
         let (keys, lock) = target.map_or((None, reach.lock), |target| (target.keys, target.lock));
-        let lock = writer.lock(lock, &alias);
+        let lock =
+            writer.lock(lock, &alias) + if target.is_none_or(|target| target.waits) { "" } else { " SKIP LOCKED" };
 
         let mut filter = source.filter(reach)?;
         // With nothing to fence, a join to a filtered table does part of the filtering.
@@ -164,7 +176,9 @@ impl Template {
         let test = |Test { column, against }: &Test| {
             let cell = Cell::of(of.table, alias, column)?;
             let (index, column) = match against {
-                Against::Values(rest) | Against::Range(rest) => return Ok(format!("{cell} {rest}")),
+                Against::Value(rest) | Against::Values(rest) | Against::Range(rest) => {
+                    return Ok(format!("{cell} {rest}"));
+                }
                 Against::Join(index, column) => (*index, column),
             };
             // The other table is filtered too, or a hidden row of it would choose the rows that an error comes from.

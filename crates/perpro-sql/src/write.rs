@@ -4,6 +4,8 @@
 
 mod audit;
 mod change;
+mod confined;
+mod direct;
 mod insert;
 mod parse;
 mod rows;
@@ -12,13 +14,17 @@ mod steps;
 use std::collections::HashSet;
 
 use perpro_db::Dialect;
-use perpro_policy::Name;
+use perpro_policy::{Name, action};
 
+pub(crate) use self::steps::Step;
 use self::steps::Steps;
 use crate::{
     Error, MAX_CHANGED, Query, Records, Scope, Session, Statement, StatementKind, Written,
     key::{Key, Naming},
+    model::{Model, Reference},
+    scope::Need,
     template::Template,
+    writer::Backed,
 };
 
 pub(crate) struct Write {
@@ -141,6 +147,34 @@ impl Write {
         Ok(Written { changed: done.keys.len() as u64, rows, records: self.records(&steps.naming, &done) })
     }
 
+    /// The filters that its steps are made of, apart from a required action's.
+    fn needs<'a>(&'a self, model: &'a Model, of: Backed<'a>) -> impl Iterator<Item = Need<'a>> {
+        let own: &[_] = match &self.form {
+            Form::Insert(Insert { conflict: Conflict::Update { .. }, .. }) => {
+                &[(action::CREATE, false), (action::UPDATE, false), (action::UPDATE, true)]
+            }
+            Form::Insert(_) => &[(action::CREATE, false)],
+            Form::Update { .. } => &[(action::UPDATE, false), (action::UPDATE, true)],
+            Form::Delete { .. } => &[(action::DELETE, false)],
+        };
+        let masks = self.types().filter_map(|name| model.record(name));
+        let masks = masks.flat_map(|record| record.masks.keys().map(|action| (&*record.name, &**action, false)));
+        let read = self.types().chain(self.references(of).map(|reference| &reference.to));
+        let own = own.iter().map(|(action, after)| (&*self.target, *action, *after));
+        read.map(|name| (&**name, action::READ, false)).chain(masks).chain(own)
+    }
+
+    /// The references that it can set.
+    fn references<'a>(&'a self, of: Backed<'a>) -> impl Iterator<Item = &'a Reference> {
+        of.record.references.iter().filter(move |reference| {
+            reference.columns.iter().any(|name| match &self.form {
+                Form::Insert(_) => true,
+                Form::Update { set, .. } => set.may_change(of, name),
+                Form::Delete { .. } => false,
+            })
+        })
+    }
+
     fn find(&self) -> Option<&Targeted> {
         match &self.form {
             Form::Insert(_) => None,
@@ -153,6 +187,12 @@ impl Write {
         let ids = done.keys.iter().chain(&done.former).map(|key| naming.id(key)).filter(|id| seen.insert(id.clone()));
         let ids = Some(ids.collect::<Vec<_>>()).filter(|ids| !ids.is_empty());
         Records { ids: ids.map(|ids| (self.target.to_string(), ids)).into_iter().collect(), ..Records::default() }
+    }
+}
+
+impl Set {
+    fn may_change(&self, of: Backed<'_>, column: &str) -> bool {
+        self.columns.iter().any(|name| name == column) || of.table.column(column).is_none_or(|it| it.generated)
     }
 }
 

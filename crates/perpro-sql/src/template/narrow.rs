@@ -107,7 +107,7 @@ impl<'a, 'r> Narrower<'a, 'r> {
         }
         let rest = format!("{op} {other}");
         let is_constant = is_value(other) || self.outer_field(other).is_some_and(|outer| is_alike(&outer));
-        is_constant.then_some(if is_equality { Against::Values(rest) } else { Against::Range(rest) })
+        is_constant.then_some(if is_equality { Against::Value(rest) } else { Against::Range(rest) })
     }
 
     /// The link that this join follows, if `=` matches its columns byte for byte.

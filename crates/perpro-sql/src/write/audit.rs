@@ -5,9 +5,12 @@ use std::collections::HashSet;
 use perpro_db::Value;
 use perpro_policy::{Filter, Name, action};
 
-use super::{Set, steps::Steps};
+use super::{
+    Set,
+    steps::{Step, Steps},
+};
 use crate::{
-    Error, Lock, Query, Session, Shape, StatementKind,
+    Error, Lock, Query, Scope, Session, Shape, StatementKind,
     key::{Key, portable},
     model::Reference,
     writer::{Backed, Cell, Writer, all, columns, flag},
@@ -67,24 +70,28 @@ impl<'a> Steps<'a> {
 
     /// Selects whether the policy holds, the key, and for each link whether it can be read, and its value.
     pub fn audit_query(&self, keys: &[Key], stage: Stage<'_>) -> Result<Query, Error> {
-        self.statement.query(|writer| {
+        let step = match stage {
+            Stage::Found(_) => Step::AuditFound,
+            Stage::Updated(_) => Step::AuditUpdated,
+            Stage::Created => Step::AuditCreated,
+        };
+        self.query(step, keys, |writer, keys| {
             let alias = writer.alias();
-            let keys = self.key_list(writer, keys)?;
-            let without = self.admits(stage).then_some(&*keys);
+            let without = self.admits(stage).then_some(keys);
             let mut selected = vec![flag(&self.holds(writer, self.of, &alias, &self.filter(stage)?, without)?)];
             selected.extend(self.key_columns(&alias)?);
             for reference in self.references() {
                 let cells = reference.columns.iter().map(|name| Cell::of(self.of.table, &alias, name));
                 let cells = cells.collect::<Result<Vec<_>, _>>()?;
-                selected.push(flag(&self.is_readable(writer, reference, &cells, &keys)?));
+                selected.push(flag(&self.is_readable(writer, reference, &cells, keys)?));
                 selected.extend(cells.iter().map(|cell| portable(writer.dialect, cell)));
             }
-            let (among, lock) = (writer.key_in(self.of, &alias, &keys)?, writer.lock(Lock::Update, &alias));
+            let (among, lock) = (writer.key_in(self.of, &alias, keys)?, writer.lock(Lock::Update, &alias));
             Ok(format!("SELECT {} FROM {} {alias} WHERE {among}{lock}", columns(selected), self.of.name()))
         })
     }
 
-    fn filter(&self, stage: Stage<'_>) -> Result<Filter, Error> {
+    pub fn filter(&self, stage: Stage<'_>) -> Result<Filter, Error> {
         let required = self.statement.action.as_deref();
         let own = if self.write.kind() == StatementKind::Delete { action::DELETE } else { action::UPDATE };
         let actions: Vec<_> = match stage {
@@ -99,19 +106,8 @@ impl<'a> Steps<'a> {
         actions.into_iter().map(filter).collect::<Result<Vec<_>, Error>>().map(Filter::all)
     }
 
-    /// The references that the write can set.
-    fn references(&self) -> impl Iterator<Item = &'a Reference> {
-        self.of.record.references.iter().filter(|reference| {
-            reference.columns.iter().any(|name| match &self.write.form {
-                super::Form::Insert(_) => true,
-                super::Form::Update { set, .. } => self.may_change(set, name),
-                super::Form::Delete { .. } => false,
-            })
-        })
-    }
-
-    fn may_change(&self, set: &Set, column: &str) -> bool {
-        set.columns.iter().any(|name| name == column) || self.of.table.column(column).is_none_or(|it| it.generated)
+    pub fn references(&self) -> impl Iterator<Item = &'a Reference> {
+        self.write.references(self.of)
     }
 
     fn is_masked(&self, reference: &Reference) -> bool {
@@ -156,7 +152,7 @@ impl<'a> Steps<'a> {
     }
 
     /// Whether the write can bring its rows into a set, or to the end of a link.
-    fn admits(&self, stage: Stage<'_>) -> bool {
+    pub fn admits(&self, stage: Stage<'_>) -> bool {
         let records = || self.statement.rewriter.model().records();
         let sets =
             records().flat_map(|record| record.sets.values()).filter(|set| std::ptr::eq(&*set.table, self.of.table));
@@ -165,7 +161,7 @@ impl<'a> Steps<'a> {
         let mut columns = sets.flat_map(|set| [&*set.from, &*set.to]).chain(links.map(|link| &*link.references));
         columns.any(|column| match stage {
             Stage::Found(_) => false,
-            Stage::Updated(set) => self.may_change(set, column),
+            Stage::Updated(set) => set.may_change(self.of, column),
             Stage::Created => true,
         })
     }

@@ -31,16 +31,23 @@ impl Steps<'_> {
     }
 
     pub async fn update(&self, find: &Targeted, set: &Set, session: &mut impl Session) -> Result<Done, Error> {
-        let (former, foreign) = self.claim(find, &set.unmasks, session).await?;
-        if former.is_empty() {
-            return Ok(Done::default());
+        let (mut done, mut foreign) = (Done::default(), Foreign::new());
+        if let Some(direct) = self.direct()? {
+            done.keys = change(session, &direct).await?.rows;
         }
-        let joined = if let Form::Update { joined, .. } = &self.write.form { joined.as_ref() } else { None };
-        let returned = change(session, &self.update_query(set, joined, &former)?).await?;
-        // MySQL returns no rows, so there an update may not assign the key.
-        let keys = if self.statement.dialect == Dialect::MySql { former.clone() } else { returned.rows };
-        self.audit_after(&keys, Stage::Updated(set), &foreign, session).await?;
-        Ok(Done { keys, former })
+        if done.keys.is_empty() {
+            (done.former, foreign) = self.claim(find, &set.unmasks, session).await?;
+        }
+        if !done.former.is_empty() {
+            let joined = if let Form::Update { joined, .. } = &self.write.form { joined.as_ref() } else { None };
+            let returned = change(session, &self.update_query(set, joined, &done.former)?).await?;
+            // MySQL returns no rows, so there an update may not assign the key.
+            done.keys = if self.statement.dialect == Dialect::MySql { done.former.clone() } else { returned.rows };
+        }
+        if !self.keeps_permission(set)? {
+            self.audit_after(&done.keys, Stage::Updated(set), &foreign, session).await?;
+        }
+        Ok(done)
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
     within_limit,
 };
 use crate::{
-    Error, Query, Session, Shape,
+    Error, Query, Scope, Session, Shape,
     key::Key,
     writer::{PREFIX, TRUE, columns},
 };

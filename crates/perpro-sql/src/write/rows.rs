@@ -11,7 +11,7 @@ use super::{
     within_limit,
 };
 use crate::{
-    Error, Lock, MAX_CHANGED, Query, Session, Shape,
+    Error, Lock, MAX_CHANGED, Query, Scope, Session, Shape,
     catalog::Column,
     key::Key,
     query::Gap,

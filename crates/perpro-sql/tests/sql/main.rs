@@ -14,6 +14,7 @@ mod filters;
 mod fuzz;
 #[path = "../../../perpro-policy/tests/policy/generated/mod.rs"]
 mod generated;
+mod ids;
 mod model;
 mod reads;
 mod refusals;

@@ -1,8 +1,8 @@
 //! Writes change only what the policy permits, or nothing.
 
 use perpro_db::{Dialect, ErrorKind, Limit, testing::TestDatabase};
-use perpro_policy::Filter;
-use perpro_sql::{Error, MAX_CHANGED};
+use perpro_policy::{Filter, field};
+use perpro_sql::{Declaration, Error, MAX_CHANGED};
 use serde_json::json;
 
 use crate::shop::{ALICE, BOB, CAROL, Shop, body, only, table};
@@ -13,6 +13,9 @@ perpro_db::suite!(
     inserts_stay_in_scope,
     upserts_stay_in_scope,
     masks_hold_in_writes,
+    an_update_is_checked_again_whenever_it_can_matter,
+    kept_sql_serves_each_key_and_caller,
+    a_row_that_moved_during_a_wait_is_not_changed,
     concurrent_writes_lose_nothing,
     a_write_has_a_size_limit,
 );
@@ -145,6 +148,57 @@ async fn masks_hold_in_writes(db: TestDatabase) {
         shop.rows(&ALICE, "update customer set name = email where id = 1 returning name").await,
         "ames@example.com"
     );
+}
+
+async fn an_update_is_checked_again_whenever_it_can_matter(db: TestDatabase) {
+    let script = "create table staff (id integer primary key, boss_id integer references staff (id), grade integer,
+                      pay integer, twice integer generated always as (pay * 2) stored, note varchar(9));
+                  insert into staff (id, boss_id, grade, pay) values (1, null, 1, 1);
+                  update staff set boss_id = 1";
+    let shop = Shop::with(db, script, vec![("Staff", Declaration::table("staff"))]).await;
+    for (filter, set) in [
+        (field("grade").eq(1), "grade = 2"),
+        (Filter::link("boss", field("grade").eq(1)), "grade = 2"),
+        (field("twice").eq(2), "pay = 2"),
+    ] {
+        let scope = only(filter);
+        shop.assert_denied(&scope, &format!("update staff set {set} where id = 1")).await;
+        assert_eq!(shop.changed(&scope, "update staff set note = 'seen' where id = 1").await, 1);
+    }
+    let never_after = |_: &str, _: &str, after: bool| Ok(Filter::from(!after).into());
+    shop.assert_denied(&never_after, "update staff set note = 'gone' where id = 1").await;
+    assert_eq!(shop.plain("select grade, pay, note from staff").await, "1 1 seen");
+}
+
+async fn kept_sql_serves_each_key_and_caller(db: TestDatabase) {
+    let shop = Shop::new(db).await;
+    let add = shop.statement("update line set quantity = quantity + :more where id = :id returning id").await;
+    let (alice, bob) = ([1, 2, 3], [4, 5]);
+    let scopes = [&alice[..], &bob].map(|ids| (ids, only(Filter::any(ids.iter().map(|id| field("id").eq(*id))))));
+    for id in 1..=6 {
+        for (ids, scope) in &scopes {
+            let output = shop.run(scope, &add, json!({"id": id, "more": id * 100})).await.unwrap();
+            assert_eq!(table(&output), if ids.contains(&id) { id.to_string() } else { String::new() });
+        }
+    }
+    assert_eq!(shop.plain("select quantity from line order by id").await, "101, 202, 304, 408, 516");
+}
+
+async fn a_row_that_moved_during_a_wait_is_not_changed(db: TestDatabase) {
+    let shop = Shop::new(db).await;
+    let statement = shop.statement("update invoice set cents = 0 where id = 1").await;
+    let mut other = shop.db.begin().await.unwrap();
+    other
+        .script("update invoice set cents = 150 where id = 1; update customer set rep_id = 2 where id = 1")
+        .await
+        .unwrap();
+    let release = async {
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+        other.commit().await.unwrap();
+    };
+    let (result, ()) = tokio::join!(shop.run(&ALICE, &statement, json!({})), release);
+    assert!(result.map_or_else(|error| matches!(error, Error::OutOfScope), |output| body(&output)["changed"] == 0));
+    assert_eq!(shop.plain("select cents from invoice where id = 1").await, "150");
 }
 
 async fn concurrent_writes_lose_nothing(db: TestDatabase) {
