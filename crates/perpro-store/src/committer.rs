@@ -86,6 +86,8 @@ impl Job {
 pub(crate) async fn run(shared: Arc<Shared>, mut queue: mpsc::UnboundedReceiver<Job>) {
     let (mut appends, mut works, mut closers) = (Vec::new(), VecDeque::new(), Vec::new());
     while let Some(first) = queue.recv().await {
+        // A commit costs the CPU of several calls.
+        perpro_db::gather(|| queue.len()).await;
         let (mut next, mut bytes) = (Some(first), 0);
         while let Some(job) = next.take() {
             match job {
