@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
-use perpro_ledger::{Call, CallId, Entry, Outcome, Phase, Redactor};
+use perpro_ledger::{Call, CallId, Entry, Kind, Outcome, Phase, Redactor};
 use perpro_store::{Query, Settings, Store};
 use serde_json::json;
 
@@ -106,12 +106,22 @@ fn entry(number: usize, id: CallId, phase: Phase, redactor: &Redactor) -> Entry 
 fn queries(entries: usize, middle: Timestamp) -> Result<Vec<(&'static str, Query, bool)>> {
     let (any, text) = (Query::default, |text: &str| Some(text.to_owned()));
     let record = Some(format!("Invoice:{}", entries / 2).parse()?);
+    let every_term = Query {
+        agent: text("agent-0"),
+        tool: text("refund_invoice"),
+        rule: text("own_invoices"),
+        kind: Some(Kind::Call),
+        record: Some("Invoice".parse()?),
+        outcome: Some(Outcome::Deny),
+        ..any()
+    };
     Ok(vec![
         ("newest", Query { newest_first: true, ..any() }, true),
         ("principal", Query { principal: text("user77@example.com"), ..any() }, true),
         ("record", Query { record, ..any() }, true),
         ("time and outcome", Query { since: Some(middle), outcome: Some(Outcome::Deny), ..any() }, true),
         ("agent and tool, none", Query { agent: text("agent-0"), tool: text("get_invoice"), ..any() }, false),
+        ("every term, none", every_term, false),
         ("unknown outcome, none", Query { outcome: Some(Outcome::Unknown), ..any() }, false),
     ])
 }

@@ -3,11 +3,13 @@
 //! A [`Segment`] is a pure function of its rows. So verification builds each one again and compares the bytes.
 
 mod offsets;
+mod seam;
 mod term;
 
 use std::collections::BTreeMap;
 
 pub use offsets::Offsets;
+pub use seam::Seams;
 pub use term::Term;
 
 use crate::{Beginning, Outcome, Row, View};
@@ -36,6 +38,8 @@ pub struct Segment {
     pub counts: Vec<u8>,
     /// For each bucket, the entries that have each of its terms, which [`Offsets::find`] reads.
     pub buckets: Vec<Vec<u8>>,
+    /// The calls that begin or end elsewhere, which [`Seams::add`] reads.
+    pub seam: Vec<u8>,
 }
 
 /// Builds a segment from its rows, in order.
@@ -46,11 +50,14 @@ pub struct Builder {
     bytes: usize,
     earliest: i64,
     latest: i64,
+    /// Unlike `earliest`, this leaves out the beginnings that its ends count against.
+    earliest_entry: i64,
     /// The offset of each entry that has a term, by the term's hash.
     postings: Vec<(u32, u16)>,
     /// Beginnings whose end is in this segment too. No query shows them, so they are left out.
     ended: Offsets,
     open: BTreeMap<u16, Beginning>,
+    seams: Seams,
     counts: BTreeMap<i64, [i16; Outcome::ALL.len()]>,
 }
 
@@ -73,8 +80,9 @@ pub fn counts(bytes: &[u8]) -> impl Iterator<Item = (i64, Outcome, i16)> {
 impl Builder {
     /// Starts a segment at this position.
     pub fn new(first: u64) -> Self {
-        let (postings, ended, open, counts) = Default::default();
-        Self { first, last: first, bytes: 0, earliest: i64::MAX, latest: i64::MIN, postings, ended, open, counts }
+        let (postings, ended, open, seams, counts) = Default::default();
+        let (last, earliest, latest, earliest_entry) = (first, i64::MAX, i64::MIN, i64::MAX);
+        Self { first, last, bytes: 0, earliest, latest, earliest_entry, postings, ended, open, seams, counts }
     }
 
     /// Whether the segment should end here.
@@ -88,12 +96,18 @@ impl Builder {
         self.last = row.seq;
         self.bytes += row.header.len() + row.personal.map_or(0, <[u8]>::len);
         (self.earliest, self.latest) = (self.earliest.min(row.time), self.latest.max(row.time));
+        self.earliest_entry = self.earliest_entry.min(row.time);
         let Some(view) = view else { return };
-        self.postings.extend(view.terms().map(|term| (term.hash(), offset)));
+        view.each_term(|term| self.postings.push((term.hash(), offset)));
         if let Some(begun) = row.begun.and_then(|begun| self.offset(begun))
             && self.open.remove(&begun).is_some_and(|beginning| view.ends(&beginning))
         {
             self.ended.insert(begun);
+        }
+        if let Some(begun) = row.begun.filter(|begun| *begun < self.first)
+            && let Some(call) = view.end()
+        {
+            self.seams.end(begun, &call);
         }
         self.open.extend(view.beginning().map(|beginning| (offset, beginning)));
         for (time, outcome, change) in changes(row, view) {
@@ -106,7 +120,8 @@ impl Builder {
 
     /// The segment, which ends at the last row added.
     pub fn finish(self) -> Segment {
-        let Self { first, last, earliest, latest, mut postings, ended, .. } = self;
+        let Self { first, last, earliest, latest, mut postings, ended, mut seams, .. } = self;
+        self.open.iter().for_each(|(offset, call)| seams.begin(first + u64::from(*offset), call));
         postings.retain(|(_, offset)| !ended.contains(*offset));
         // The sort is stable, so each term's offsets stay in order.
         postings.sort_by_key(|(hash, _)| *hash);
@@ -125,7 +140,7 @@ impl Builder {
                 counts.extend((minute as i32).to_be_bytes().into_iter().chain([outcome]).chain(count.to_be_bytes()));
             }
         }
-        Segment { first, last, earliest, latest, counts, buckets }
+        Segment { first, last, earliest, latest, counts, buckets, seam: seams.write(self.earliest_entry) }
     }
 
     fn offset(&self, seq: u64) -> Option<u16> {

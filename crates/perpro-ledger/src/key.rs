@@ -72,8 +72,12 @@ impl Key {
         Self { fingerprint: Fingerprint::of(&key.mac(Purpose::Fingerprint, &[])), ..key }
     }
 
+    #[inline]
     fn over(&self, purpose: Purpose, parts: &[&[u8]]) -> Hmac<Sha256> {
-        parts.iter().fold(self.hmac.clone().chain_update([purpose as u8]), Mac::chain_update)
+        let mut hmac = self.hmac.clone();
+        hmac.update(&[purpose as u8]);
+        parts.iter().for_each(|part| hmac.update(part));
+        hmac
     }
 }
 

@@ -32,12 +32,22 @@ pub struct Prover {
 
 impl Hash {
     /// The hash of a leaf, whose bytes are these parts joined.
+    #[inline]
     pub fn leaf(parts: &[&[u8]]) -> Self {
-        Self(parts.iter().fold(Sha256::new_with_prefix([0]), Sha256::chain_update).finalize().into())
+        Self::of(0, parts)
     }
 
     fn node(left: &Self, right: &Self) -> Self {
-        Self(Sha256::new_with_prefix([1]).chain_update(left.0).chain_update(right.0).finalize().into())
+        Self::of(1, &[&left.0, &right.0])
+    }
+
+    #[inline]
+    fn of(prefix: u8, parts: &[&[u8]]) -> Self {
+        // Chaining the updates would copy the hasher for each.
+        let mut hasher = Sha256::new();
+        hasher.update([prefix]);
+        parts.iter().for_each(|part| hasher.update(part));
+        Self(hasher.finalize_reset().into())
     }
 
     /// The root that `proof` leads to from this leaf, at `index` from 0 in a tree of `size` (RFC 9162, 2.1.3.2).

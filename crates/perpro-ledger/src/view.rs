@@ -1,8 +1,11 @@
 //! The fields of an entry that are searched, read without copying them.
 
+mod quick;
+
 use std::{borrow::Cow, collections::BTreeMap, ops::Deref};
 
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use crate::{Kind, Notice, Outcome, Row, index::Term};
 
@@ -55,12 +58,26 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 impl<'a> Row<&'a [u8]> {
     /// Its searched fields, unless it cannot be read.
     pub fn view(&self) -> Option<View<'a>> {
-        let header = serde_json::from_str(str::from_utf8(self.header).ok()?).ok()?;
+        let header = parse(self.header, quick::header)?;
         let personal = match self.personal {
-            Some(personal) => serde_json::from_str(str::from_utf8(personal).ok()?).ok()?,
+            Some(personal) => parse(personal, quick::personal)?,
             None => Personal::default(),
         };
         Some(View { header, personal, is_erased: self.personal.is_none() })
+    }
+}
+
+#[inline]
+fn parse<'a, T: Deserialize<'a>>(json: &'a [u8], quick: impl Fn(&'a str) -> Option<T>) -> Option<T> {
+    let json = str::from_utf8(json).ok()?;
+    quick(json).or_else(|| serde_json::from_str(json).ok())
+}
+
+impl Beginning {
+    /// A number that only the same call, begun at the same position, has too.
+    pub(crate) fn digest(&self, seq: u64) -> u64 {
+        let json = serde_json::to_vec(&(seq, &self.id, &self.names)).unwrap_or_default();
+        u64::from_be_bytes(Sha256::digest(json).first_chunk().copied().unwrap_or_default())
     }
 }
 
@@ -72,8 +89,12 @@ impl View<'_> {
 
     /// What its end must repeat, if it is the entry written before an effect.
     pub fn beginning(&self) -> Option<Beginning> {
-        let names = || (!self.is_erased).then(|| self.names().map(|name| name.map(Into::into)));
-        self.header.begin.then(|| Beginning { id: self.header.id.as_deref().map(Into::into), names: names() })
+        self.header.begin.then(|| self.call())
+    }
+
+    /// What it repeats of its beginning, if it is the end of a call.
+    pub(crate) fn end(&self) -> Option<Beginning> {
+        self.header.begun_at.map(|_| self.call())
     }
 
     /// Whether it is the end of that call. Pointing at an entry is not enough to take its place in a query.
@@ -83,22 +104,34 @@ impl View<'_> {
             && names.as_ref().is_none_or(|names| names.each_ref().map(Option::as_deref) == self.names())
     }
 
-    /// Everything that the entry can be found by.
-    pub fn terms(&self) -> impl Iterator<Item = Term<'_>> {
+    /// Whether the entry can be found by any of these terms.
+    pub fn has_any(&self, terms: &[Term<'_>]) -> bool {
+        let mut has = false;
+        self.each_term(|term| has |= terms.contains(&term));
+        has
+    }
+
+    /// Gives everything that the entry can be found by.
+    #[inline]
+    pub(crate) fn each_term(&self, mut take: impl FnMut(Term<'_>)) {
         let Self { header, personal, .. } = self;
-        let single = [
-            Some(Term::Kind(header.kind)),
-            header.id.as_deref().filter(|_| header.kind != Kind::Call).map(Term::Id),
-            self.tool().map(Term::Tool),
-            header.outcome.map(Term::Outcome),
-            header.rule.as_deref().map(Term::Rule),
-            personal.principal.as_deref().map(Term::Principal),
-            personal.agent.as_deref().map(Term::Agent),
-        ];
-        let records = personal.records.iter().flat_map(|(name, ids)| {
-            [Term::Type(name)].into_iter().chain(ids.iter().map(move |id| Term::Record(name, id)))
-        });
-        single.into_iter().flatten().chain(header.partial.keys().map(|name| Term::Partial(name))).chain(records)
+        take(Term::Kind(header.kind));
+        header.id.iter().filter(|_| header.kind != Kind::Call).for_each(|id| take(Term::Id(id)));
+        self.tool().into_iter().for_each(|tool| take(Term::Tool(tool)));
+        header.outcome.into_iter().for_each(|outcome| take(Term::Outcome(outcome)));
+        header.rule.iter().for_each(|rule| take(Term::Rule(rule)));
+        personal.principal.iter().for_each(|principal| take(Term::Principal(principal)));
+        personal.agent.iter().for_each(|agent| take(Term::Agent(agent)));
+        header.partial.keys().for_each(|name| take(Term::Partial(name)));
+        for (name, ids) in &personal.records {
+            take(Term::Type(name));
+            ids.iter().for_each(|id| take(Term::Record(name, id)));
+        }
+    }
+
+    fn call(&self) -> Beginning {
+        let names = (!self.is_erased).then(|| self.names().map(|name| name.map(Into::into)));
+        Beginning { id: self.header.id.as_deref().map(Into::into), names }
     }
 
     fn tool(&self) -> Option<&str> {

@@ -77,7 +77,7 @@ impl Store {
         while let Some(page) = scan.page(&mut self.database()).await? {
             for row in table::rows(&page).filter(|row| row.personal.is_some()) {
                 let is_named = row.begun.is_some_and(|begun| found.contains(&begun))
-                    || row.view().is_none_or(|view| view.terms().any(|has| has == term));
+                    || row.view().is_none_or(|view| view.has_any(&[term]));
                 // Blanking an entry that was tampered with would destroy the evidence.
                 if is_named && !(row.is_whole() && row.view().is_some()) {
                     return Err(Error::damaged(format!("entry {} was changed", row.seq)));

@@ -1,13 +1,15 @@
 //! Reads and writes rows of the ledger and its head.
 
-use std::{ops::RangeInclusive, sync::LazyLock};
+use std::{array, ops::RangeInclusive, sync::LazyLock};
 
-use perpro_db::{Database, Dialect, Limit, Rows, Transaction, Value, Write};
+use perpro_db::{Database, Dialect, Field, Limit, Rows, Transaction, Value, Write};
 use perpro_ledger::{Row, StoredHead};
 
 use crate::Result;
 
 pub(crate) const SELECT: &str = "SELECT seq, time, begun, header, personal, digest, mac FROM perpro_ledger";
+pub(crate) const SELECT_RANGE: &str = "SELECT seq, time, begun, header, personal, digest, mac FROM perpro_ledger \
+    WHERE seq BETWEEN $1 AND $2 ORDER BY seq";
 pub(crate) const SELECT_HEAD: &str = "SELECT size, peaks, state, mac FROM perpro_head WHERE id = 1";
 
 /// How many positions are read at a time.
@@ -37,15 +39,14 @@ impl Scan {
 
     /// The next page, which [`rows`] reads.
     pub async fn page(&mut self, source: &mut impl Source) -> Result<Option<Rows>> {
-        static SQL: LazyLock<String> = LazyLock::new(|| format!("{SELECT} WHERE seq BETWEEN $1 AND $2 ORDER BY seq"));
         // SQLite answers without ever waiting, and a long scan must not keep its thread from other tasks.
         tokio::task::yield_now().await;
         while self.next <= self.last {
             let end = self.last.min(self.next + PAGE - 1);
             let range = [int(self.next), int(end)];
-            let mut page = source.read(&SQL, &range, Limit { bytes: PAGE_BYTES, ..Limit::NONE }).await?;
+            let mut page = source.read(SELECT_RANGE, &range, Limit { bytes: PAGE_BYTES, ..Limit::NONE }).await?;
             if page.is_empty() && page.truncated {
-                page = source.read(&SQL, &range, Limit::rows(1)).await?;
+                page = source.read(SELECT_RANGE, &range, Limit::rows(1)).await?;
             }
             let last = rows(&page).last().map(|row| row.seq.clamp(self.next, end));
             if let Some(last) = last {
@@ -59,17 +60,26 @@ impl Scan {
     }
 }
 
-/// The rows that [`SELECT`] gave. A value of the wrong type is read as one that cannot verify.
+/// The rows that [`SELECT`] gave.
 pub(crate) fn rows(page: &Rows) -> impl DoubleEndedIterator<Item = Row<&[u8]>> {
-    page.iter().map(|row| Row {
-        seq: row.get(0).unwrap_or(0),
-        time: row.get(1).unwrap_or(i64::MIN),
-        begun: row.get(2).unwrap_or(Some(0)),
-        header: row.get(3).unwrap_or_default(),
-        personal: row.get(4).unwrap_or(Some([].as_slice())),
-        digest: row.get(5).unwrap_or_default(),
-        mac: row.get(6).unwrap_or_default(),
-    })
+    page.iter()
+        .map(|found| row(&array::from_fn::<_, 7, _>(|at| found.values().get(at).map_or(Field::Other, Field::from))))
+}
+
+/// One row that [`SELECT`] gave. A value of the wrong type is read as one that cannot verify.
+pub(crate) fn row<'a>(fields: &[Field<'a>]) -> Row<&'a [u8]> {
+    let &[seq, time, begun, header, personal, digest, mac] = fields else { return Row::default() };
+    let position = |field: Field<'_>| field.as_i64().and_then(|number| number.try_into().ok()).unwrap_or(0);
+    let bytes = |field: Field<'a>| field.as_bytes().unwrap_or_default();
+    Row {
+        seq: position(seq),
+        time: time.as_i64().unwrap_or(i64::MIN),
+        begun: (begun != Field::Null).then(|| position(begun)),
+        header: bytes(header),
+        personal: (personal != Field::Null).then(|| bytes(personal)),
+        digest: bytes(digest),
+        mac: bytes(mac),
+    }
 }
 
 /// The head that [`SELECT_HEAD`] gave. Before the first entry it is the default.

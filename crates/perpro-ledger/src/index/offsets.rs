@@ -1,6 +1,6 @@
 //! Sets of entries within a segment.
 
-use std::ops::{BitAnd, BitOr};
+use std::ops::{BitAndAssign, BitOrAssign};
 
 use super::{SEGMENT_ENTRIES, Term};
 
@@ -32,6 +32,11 @@ impl Offsets {
         found
     }
 
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.0 == Self::default().0
+    }
+
     /// The offsets, in order.
     pub fn iter(&self) -> impl Iterator<Item = u16> {
         let occupied = (0u16..).step_by(8).zip(&self.0).filter(|(_, byte)| **byte != 0);
@@ -46,11 +51,6 @@ impl Offsets {
         if let Some(byte) = self.0.get_mut(usize::from(offset / 8)) {
             *byte |= 1 << (offset % 8);
         }
-    }
-
-    fn merge(mut self, other: Self, merge: impl Fn(u8, u8) -> u8) -> Self {
-        self.0.iter_mut().zip(other.0).for_each(|(ours, theirs)| *ours = merge(*ours, theirs));
-        self
     }
 }
 
@@ -73,18 +73,14 @@ impl Default for Offsets {
     }
 }
 
-impl BitAnd for Offsets {
-    type Output = Self;
-
-    fn bitand(self, other: Self) -> Self {
-        self.merge(other, u8::bitand)
+impl BitAndAssign for Offsets {
+    fn bitand_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours &= theirs);
     }
 }
 
-impl BitOr for Offsets {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        self.merge(other, u8::bitor)
+impl BitOrAssign for Offsets {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours |= theirs);
     }
 }

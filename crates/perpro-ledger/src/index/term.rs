@@ -35,6 +35,7 @@ impl Term<'_> {
     }
 
     /// FNV-1a, folded to 32 bits. A collision only makes a query read an entry that it then leaves out.
+    #[inline(always)]
     pub(super) fn hash(&self) -> u32 {
         let (tag, name, id) = match *self {
             Self::Kind(kind) => (b'k', kind.as_str(), ""),

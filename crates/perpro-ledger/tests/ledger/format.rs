@@ -111,6 +111,45 @@ fn all_that_is_derived_from_them_is_as_it_was() {
 }
 
 #[test]
+fn seams_are_as_they_were() {
+    let lines = committed();
+    // The call that begins at 4 ends at 5.
+    let seams = [&lines[..4], &lines[4..]].map(|lines| {
+        let mut builder = Builder::new(lines[0].row().seq);
+        lines.iter().for_each(|line| builder.push(&line.row(), line.row().view().as_ref()));
+        hex::encode(builder.finish().seam) + "\n"
+    });
+    assert_eq!(seams.concat(), sample("seams.txt", || seams.concat()));
+}
+
+#[test]
+fn a_row_is_searched_alike_whether_or_not_it_has_the_written_form() {
+    let view = |header: &[u8], personal: &[u8]| {
+        format!("{:?}", Row { header, personal: Some(personal), ..Row::default() }.view())
+    };
+    // A space in front changes nothing in JSON, and is not how Perpro writes it.
+    let spaced = |json: &[u8]| [b" ", json].concat();
+    for line in committed() {
+        let (header, personal) = (line.row().header, line.row().personal.unwrap());
+        assert!(line.row().view().is_some());
+        for changed in changes(header) {
+            assert_eq!(view(&changed, personal), view(&spaced(&changed), personal));
+        }
+        for changed in changes(personal) {
+            assert_eq!(view(header, &changed), view(header, &spaced(&changed)));
+        }
+    }
+}
+
+/// The text with something put in at each place, and with each byte left out.
+fn changes(json: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let texts = ["", " ", "\"", "\\", "\\n", "\n", "é", "1", "}", r#","tool":"x""#, r#","agent":null"#];
+    let added =
+        (0..=json.len()).flat_map(move |at| texts.map(|text| [&json[..at], text.as_bytes(), &json[at..]].concat()));
+    added.chain((0..json.len()).map(|at| [&json[..at], &json[at + 1..]].concat()))
+}
+
+#[test]
 fn the_samples_verify_with_the_key_and_as_an_archive() {
     let (keys, head, signer) = ([key("ledger")], committed_head(), SigningKey::new(&key("signing")));
     let mut verifier = Verifier::new(Trust::default(), None, 10);

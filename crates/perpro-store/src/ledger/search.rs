@@ -1,13 +1,17 @@
 //! Finds entries. The index only says where to look: every entry given has been read and matched.
 
-use std::{collections::BTreeMap, ops::RangeInclusive, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    ops::{ControlFlow, RangeInclusive},
+    sync::LazyLock,
+};
 
 use futures_util::{Stream, TryStreamExt, stream};
 use jiff::Timestamp;
 use perpro_db::{Rows, Value};
 use perpro_ledger::{
     Logged, Row, clip,
-    index::{BUCKETS, Offsets, SEGMENT_ENTRIES, Term},
+    index::{BUCKETS, Offsets, SEGMENT_ENTRIES, Seams, Term},
 };
 
 use super::{Ledger, Query, read};
@@ -20,6 +24,8 @@ use crate::{
 const FETCH: usize = 64;
 /// How many entries past the index are searched before looking whether the page is full.
 const WINDOW: u64 = 1024;
+/// How many beginnings of calls that ended are read in vain before reading the seams is the cheaper way.
+const PATIENCE: usize = 128;
 
 /// A query under way.
 struct Search<'a> {
@@ -31,6 +37,17 @@ struct Search<'a> {
     /// The ledger's size when it began.
     size: u64,
     found: Vec<Logged>,
+    /// How many beginnings it has read of calls that ended.
+    passed_over: usize,
+    seams: Option<Seams>,
+}
+
+/// A segment that is being searched.
+struct Candidate {
+    entries: RangeInclusive<u64>,
+    times: RangeInclusive<i64>,
+    /// The entries that may still match.
+    offsets: Offsets,
 }
 
 impl Ledger {
@@ -40,7 +57,8 @@ impl Ledger {
         let times = query.since.map_or(i64::MIN, micros)..=query.until.map_or(i64::MAX, |until| micros(until) - 1);
         let indexed = index::indexed(&mut &self.database).await?;
         let size = self.stored_head().await?.map_or(0, |head| head.size);
-        let mut search = Search { ledger: self, query, wanted: query.terms(&names), times, size, found: Vec::new() };
+        let (wanted, found) = (query.terms(&names), Vec::new());
+        let mut search = Search { ledger: self, query, wanted, times, size, found, passed_over: 0, seams: None };
         let first = query.after.unwrap_or(0).saturating_add(1);
         let last = query.before.map_or(size, |before| size.min(before.saturating_sub(1)));
         let (old, new) = (first..=last.min(indexed), first.max(indexed + 1)..=last);
@@ -70,42 +88,98 @@ impl Ledger {
 
 impl Search<'_> {
     async fn indexed(&mut self, range: RangeInclusive<u64>) -> Result<()> {
-        let bucket = |term: &Term<'_>| {
-            format!(", (SELECT postings FROM perpro_index WHERE id = first_seq * {BUCKETS} + {})", term.bucket())
-        };
         let sql = format!(
-            "SELECT first_seq, last_seq, earliest, latest{} FROM perpro_segment WHERE first_seq BETWEEN $1 AND $2 \
-            AND latest >= $3 AND earliest <= $4 ORDER BY first_seq {} LIMIT 64",
-            self.wanted.iter().flatten().map(bucket).collect::<String>(),
+            "SELECT first_seq, last_seq, earliest, latest FROM perpro_segment WHERE first_seq BETWEEN $1 AND $2 \
+            AND latest >= $3 AND earliest <= $4 ORDER BY first_seq {} LIMIT {FETCH}",
             if self.query.newest_first { "DESC" } else { "ASC" },
         );
         let (mut from, mut to) = (range.start().saturating_sub(SEGMENT_ENTRIES), *range.end());
         while !range.is_empty() && !self.is_full() {
             let values = [int(from), int(to), (*self.times.start()).into(), (*self.times.end()).into()];
-            let segments = self.ledger.database.query(&sql, &values).await?;
-            for segment in segments.iter() {
-                let (first, last): (u64, u64) = (segment.get(0)?, segment.get(1)?);
-                (from, to) = if self.query.newest_first { (from, first.saturating_sub(1)) } else { (first + 1, to) };
-                let mut buckets = segment.values().iter().skip(4).map(|bucket| bucket.as_bytes().unwrap_or_default());
-                let offsets = self.wanted.iter().fold(Offsets::ALL, |all, terms| {
-                    let found = terms.iter().zip(&mut buckets).map(|(term, bucket)| Offsets::find(term, bucket));
-                    all & found.fold(Offsets::default(), |any, found| any | found)
-                });
+            let mut segments = Vec::new();
+            for row in self.ledger.database.query(&sql, &values).await?.iter() {
+                let (entries, times) = (row.get(0)?..=row.get(1)?, row.get(2)?..=row.get(3)?);
+                segments.push(Candidate { entries, times, offsets: Offsets::ALL });
+            }
+            let Some(reached) = segments.last().map(|last| *last.entries.start()) else { break };
+            (from, to) = if self.query.newest_first { (from, reached.saturating_sub(1)) } else { (reached + 1, to) };
+            self.narrow_by_terms(&mut segments).await?;
+            self.narrow_by_time(&mut segments).await?;
+            for Candidate { entries, times, offsets } in segments {
+                let (first, last) = entries.into_inner();
                 let mut within = first.max(*range.start())..=last.min(*range.end());
-                if self.is_full() || offsets.iter().next().is_none() {
-                    continue;
+                if self.is_full() {
+                    break;
                 }
-                if !self.times.contains(&segment.get(2)?) || !self.times.contains(&segment.get(3)?) {
+                if !self.times.contains(times.start()) || !self.times.contains(times.end()) {
                     within = self.in_time(within).await?;
                 }
                 let seqs = offsets.iter().map(|offset| first + u64::from(offset)).filter(|seq| within.contains(seq));
                 self.take(seqs.collect()).await?;
             }
-            if segments.is_empty() {
-                break;
-            }
         }
         Ok(())
+    }
+
+    /// Leaves the entries that may have the terms. The list that ruled out the last segments goes first from then on, so
+    /// of many terms only those that exclude each other are read.
+    async fn narrow_by_terms(&mut self, segments: &mut Vec<Candidate>) -> Result<()> {
+        let mut deciding = 0;
+        for (place, terms) in self.wanted.iter().enumerate() {
+            let mut any = vec![Offsets::default(); segments.len()];
+            for term in terms {
+                let id = |first: u64| int(first.saturating_mul(BUCKETS as u64).saturating_add(term.bucket() as u64));
+                // A bucket is gone if the index is being built again, and then rules nothing out.
+                let find = |bucket: Option<&[u8]>| bucket.map_or(Offsets::ALL, |bucket| Offsets::find(term, bucket));
+                any.iter_mut()
+                    .zip(self.look_up(segments, "postings", id, find).await?)
+                    .for_each(|(any, has)| *any |= has);
+            }
+            let before = segments.len();
+            segments.iter_mut().zip(any).for_each(|(segment, any)| segment.offsets &= any);
+            segments.retain(|segment| !segment.offsets.is_empty());
+            deciding = if segments.len() < before { place } else { deciding };
+        }
+        self.wanted.get_mut(..=deciding).unwrap_or_default().rotate_right(deciding.min(1));
+        Ok(())
+    }
+
+    /// Leaves out the segments that reach back into the query's time only by the ends of long calls.
+    async fn narrow_by_time(&self, segments: &mut Vec<Candidate>) -> Result<()> {
+        if segments.iter().any(|segment| segment.times.end() > self.times.end()) {
+            let column = format!("substr(postings, 1, {})", Seams::TIME_BYTES);
+            let is_later = |seam: Option<&[u8]>| seam.and_then(Seams::earliest) > Some(*self.times.end());
+            let mut are_later = self.look_up(segments, &column, index::seam_id, is_later).await?.into_iter();
+            segments.retain(|_| are_later.next() != Some(true));
+        }
+        Ok(())
+    }
+
+    /// Reads one row of the index for each segment.
+    async fn look_up<T>(
+        &self,
+        segments: &[Candidate],
+        column: &str,
+        id: impl Fn(u64) -> Value,
+        read: impl Fn(Option<&[u8]>) -> T,
+    ) -> Result<Vec<T>> {
+        let ids: Vec<_> = segments.iter().map(|segment| id(*segment.entries.start())).collect();
+        let page = self.fetch(&format!("SELECT id, {column} FROM perpro_index"), "id", &ids).await?;
+        let found: BTreeMap<i64, &[u8]> =
+            page.iter().filter_map(|row| Some((row.get(0).ok()?, row.get(1).ok()?))).collect();
+        Ok(ids.iter().map(|id| read(id.as_i64().and_then(|id| found.get(&id).copied()))).collect())
+    }
+
+    /// The seams of the segments that were whole when the search began. Verification sees no others.
+    async fn read_seams(&self) -> Result<Seams> {
+        let sql = "SELECT postings FROM perpro_index JOIN perpro_segment ON first_seq = -id \
+            WHERE id BETWEEN $1 AND -1 AND last_seq <= $2";
+        let values = [index::seam_id(self.size), int(self.size)];
+        let reading = self.ledger.database.fold(sql, &values, Seams::default, |seams, row| {
+            row.iter().filter_map(|seam| seam.as_bytes()).for_each(|seam| seams.add(seam));
+            ControlFlow::Continue(())
+        });
+        Ok(reading.await?)
     }
 
     async fn unindexed(&mut self, range: RangeInclusive<u64>) -> Result<()> {
@@ -149,13 +223,20 @@ impl Search<'_> {
         if self.query.newest_first {
             seqs.reverse();
         }
-        for chunk in seqs.chunks(FETCH) {
-            if self.is_full() {
+        let mut seqs = seqs.into_iter();
+        while !self.is_full() {
+            if self.passed_over >= PATIENCE && self.seams.is_none() {
+                self.seams = Some(self.read_seams().await?);
+            }
+            let may_show = |seq: &u64| !self.seams.as_ref().is_some_and(|seams| seams.has_ended(*seq));
+            let chunk: Vec<_> = seqs.by_ref().filter(may_show).take(FETCH).map(int).collect();
+            if chunk.is_empty() {
                 break;
             }
-            let page = self.fetch("seq", chunk.iter()).await?;
+            let page = self.fetch(table::SELECT, "seq", &chunk).await?;
             let mut rows: Vec<_> = table::rows(&page).filter(|row| self.matches(row)).collect();
             let ended = self.ended(&rows).await?;
+            self.passed_over += ended.len();
             rows.retain(|row| !ended.contains(&row.seq));
             rows.sort_by_key(|row| row.seq);
             if self.query.newest_first {
@@ -171,27 +252,27 @@ impl Search<'_> {
     /// The positions of those rows that begin a call whose end is recorded.
     async fn ended(&self, rows: &[Row<&[u8]>]) -> Result<Vec<u64>> {
         let open: BTreeMap<_, _> = rows.iter().filter_map(|row| Some((row.seq, row.view()?.beginning()?))).collect();
-        if open.is_empty() {
-            return Ok(Vec::new());
-        }
-        let ends = self.fetch("begun", open.keys()).await?;
+        let ends = self.fetch(table::SELECT, "begun", &Vec::from_iter(open.keys().copied().map(int))).await?;
         let ended = |row: Row<&[u8]>| row.view()?.ends(open.get(&row.begun?)?).then_some(row.begun?);
         // An end that came after the search began is not given, so it must not hide its beginning.
         Ok(table::rows(&ends).filter(|row| row.seq <= self.size).filter_map(ended).collect())
     }
 
-    /// The rows that have one of these positions in a column. The list is padded, so that one statement serves.
-    async fn fetch(&self, column: &str, seqs: impl Iterator<Item = &u64> + Clone) -> Result<Rows> {
+    /// The rows that have one of up to [`FETCH`] values in a column. The list has one length, so it is prepared once.
+    async fn fetch(&self, select: &str, column: &str, values: &[Value]) -> Result<Rows> {
         static LIST: LazyLock<String> = LazyLock::new(|| table::parameters(1..=FETCH));
-        let values: Vec<_> = seqs.copied().cycle().take(FETCH).map(int).collect();
-        Ok(self.ledger.database.query(&format!("{} WHERE {column} IN ({})", table::SELECT, *LIST), &values).await?)
+        if values.is_empty() {
+            return Ok(Rows::default());
+        }
+        let values: Vec<_> = values.iter().cycle().take(FETCH).cloned().collect();
+        Ok(self.ledger.database.query(&format!("{select} WHERE {column} IN ({})", *LIST), &values).await?)
     }
 
     /// A row that cannot be read matches, so that it is reported rather than passed over.
     fn matches(&self, row: &Row<&[u8]>) -> bool {
         let has_terms = || {
             let Some(view) = row.view() else { return true };
-            self.wanted.iter().all(|terms| view.terms().any(|term| terms.contains(&term)))
+            self.wanted.iter().all(|terms| view.has_any(terms))
         };
         self.times.contains(&row.time) && (self.wanted.is_empty() || has_terms())
     }

@@ -3,13 +3,17 @@
 //! Rows up to the head change only by erasure and pruning, and those change the head too. So no snapshot is held
 //! open: appends are ignored, and the verification starts again if the head shows an edit.
 
-use std::{fmt, ops::RangeInclusive, sync::Arc};
+use std::{
+    fmt,
+    ops::{ControlFlow, RangeInclusive},
+    sync::Arc,
+};
 
 use futures_util::{StreamExt, stream};
-use perpro_db::{Database, Limit};
+use perpro_db::Database;
 use perpro_ledger::{
     Key, PublicKey, Signed, StoredHead,
-    index::{Builder, SEGMENT_ENTRIES, Segment},
+    index::{Builder, SEGMENT_ENTRIES},
     verify::{Examined, Fault, Report, Trust, Verifier},
 };
 
@@ -160,29 +164,18 @@ async fn examine(
     range: RangeInclusive<u64>,
     keys: Arc<[Key]>,
 ) -> Result<(RangeInclusive<u64>, Vec<Examined>, bool)> {
-    let (mut scan, mut builder) = (Scan::new(range.clone()), Builder::new(*range.start()));
-    let mut examined = Vec::with_capacity(SEGMENT_ENTRIES as usize);
-    while let Some(page) = scan.page(&mut &database).await? {
-        for row in table::rows(&page) {
-            let view = row.view();
-            builder.push(&row, view.as_ref());
-            examined.push(Examined::new(&row, view, &keys));
-        }
-    }
-    let agrees = stored(&database, *range.start()).await? == Some(builder.finish());
+    let ends = [int(*range.start()), int(*range.end())];
+    let start = || (Builder::new(*range.start()), Vec::with_capacity(SEGMENT_ENTRIES as usize), keys.clone());
+    let examining = database.fold(table::SELECT_RANGE, &ends, start, |(builder, examined, keys), fields| {
+        let row = table::row(fields);
+        let view = row.view();
+        builder.push(&row, view.as_ref());
+        examined.push(Examined::new(&row, view, keys));
+        ControlFlow::Continue(())
+    });
+    let (builder, examined, _) = examining.await?;
+    let agrees = index::is_stored(&database, builder.finish()).await?;
     Ok((range, examined, agrees))
-}
-
-async fn stored(mut database: &Database, first: u64) -> Result<Option<Segment>> {
-    let sql = "SELECT last_seq, earliest, latest, counts FROM perpro_segment WHERE first_seq = $1";
-    let found = database.query(sql, &[int(first)]).await?;
-    let sql = "SELECT postings FROM perpro_index WHERE id BETWEEN $1 AND $2 ORDER BY id";
-    let buckets = database.read(sql, &index::bucket_ids(first..=first), Limit::NONE).await?;
-    Ok(found.first().and_then(|row| {
-        let buckets = buckets.iter().map(|row| row.get(0).ok()).collect::<Option<_>>()?;
-        let (last, earliest, latest, counts) = (row.get(0).ok()?, row.get(1).ok()?, row.get(2).ok()?, row.get(3).ok()?);
-        Some(Segment { first, last, earliest, latest, counts, buckets })
-    }))
 }
 
 impl Audit {

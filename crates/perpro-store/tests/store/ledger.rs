@@ -9,6 +9,7 @@ mod keys;
 mod prune;
 mod query;
 mod roles;
+mod seams;
 mod tamper;
 mod time;
 

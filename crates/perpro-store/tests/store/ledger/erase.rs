@@ -36,7 +36,7 @@ async fn a_principal_goes_from_entries_and_index(db: TestDatabase) {
     assert_eq!(site.ledger().entry(unknown).await.unwrap().unwrap().tool, None);
     let blank = site.ledger().entry(2).await.unwrap().unwrap();
     assert!(blank.erased && blank.records.is_empty() && blank.tool.is_some());
-    for bucket in site.db.query("SELECT postings FROM perpro_index", &[]).await.unwrap().iter() {
+    for bucket in site.db.query("SELECT postings FROM perpro_index WHERE id > 0", &[]).await.unwrap().iter() {
         assert_eq!(Offsets::find(&Term::Principal(ALICE), bucket.get(0).unwrap()).iter().count(), 0);
     }
     assert_eq!(site.assert_intact().await.erased, 25);

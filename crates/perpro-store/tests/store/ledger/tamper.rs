@@ -149,8 +149,11 @@ async fn a_change_to_the_index_shows_and_is_repaired(db: TestDatabase) {
     }
     site.nudge("perpro_index", "postings", &bucket).await;
     assert_shows("postings").await;
-    site.db.run(&format!("DELETE FROM perpro_index WHERE {bucket}")).await;
+    site.db.run(&format!("UPDATE perpro_index SET postings = '' WHERE {bucket}")).await;
     assert_eq!(site.calls_of(ALICE).await, [0; 0]);
+    assert_shows("a bucket emptied").await;
+    site.db.run(&format!("DELETE FROM perpro_index WHERE {bucket}")).await;
+    assert_eq!(site.calls_of(ALICE).await, alices);
     assert_shows("a bucket removed").await;
     site.db.run("INSERT INTO perpro_segment VALUES (29, 4000, 0, 0, '')").await;
     assert_shows("a segment past the head").await;
