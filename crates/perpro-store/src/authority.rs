@@ -20,6 +20,7 @@ use perpro_policy::delegation::Target;
 
 pub use admission::{Admission, Admitted, Hindrance, Verdict};
 pub use agents::Agent;
+pub(crate) use approvals::void as void_approvals;
 pub use approvals::{Approval, ApprovalState, Petition, Requested};
 pub use delegations::{Listed, MAX_BUDGETED, MAX_DELEGATIONS, Usage};
 pub use holding::{Holder, Holding};

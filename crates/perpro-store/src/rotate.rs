@@ -2,7 +2,7 @@
 
 use perpro_ledger::{Key, Keys, SigningKey};
 
-use crate::{Error, Result, Role, Store, anchor};
+use crate::{Error, Result, Role, Store, anchor, authority};
 
 impl Store {
     /// Goes over to new keys, and gives them. The change is an entry under the old key, and its checkpoint is signed
@@ -28,6 +28,10 @@ impl Store {
                 Role::Ledger => (keys.key, key) = (next.fingerprint(), next),
                 Role::Signing => keys.signer = SigningKey::new(&next).public(),
             }
+        }
+        if roles.contains(&Role::Ledger) {
+            // They are bound to calls by digests under the old key, so no call will match them again.
+            authority::void_approvals(&mut batch).await?;
         }
         batch.change_keys(keys.clone(), key);
         let (checkpoint, signer) = (batch.head.checkpoint(), anchor::signer(settings, &batch.head)?);

@@ -63,18 +63,20 @@ pub struct Admitted {
 
 impl Register<'_> {
     /// Decides a call and records the entry made of the verdict. If the holding is no longer what the store holds,
-    /// nothing happens, and the error is the one that is.
+    /// nothing happens, and the error is the one that is. So too if the petition's digest is under a retired key.
     pub fn admit(
         self,
         admission: Admission,
         entry: impl FnOnce(&Verdict) -> Entry + Send + 'static,
     ) -> Pending<Result<(Verdict, Receipt), Holding>> {
+        let key = admission.petition.as_ref().map(|_| self.0.shared.key.read().fingerprint());
         self.work(move |batch| {
             Box::pin(async move {
                 let (held, version) = (&admission.holding, batch.authority());
-                if held.version != version {
+                let is_rotated = key.is_some_and(|key| key != batch.key.fingerprint());
+                if held.version != version || is_rotated {
                     let current = Holding::read(batch.transaction(), held.holder.clone(), version).await?;
-                    if !current.decides_like(held) {
+                    if !current.decides_like(held) || is_rotated {
                         return Ok(Err(current));
                     }
                 }

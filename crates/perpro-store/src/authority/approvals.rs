@@ -76,7 +76,7 @@ pub enum ApprovalState {
     Rejected,
     /// The call was made.
     Spent,
-    /// It lapsed unanswered, or unused.
+    /// It lapsed unanswered or unused, or a new ledger key voided it.
     Expired,
 }
 
@@ -178,6 +178,13 @@ pub async fn open(batch: &mut Batch, Petition { digest, call, limit }: Petition)
 
 pub async fn spend(batch: &mut Batch, id: u64) -> Result<()> {
     batch.transaction().execute("UPDATE perpro_approval SET state = 'spent' WHERE id = $1", &[sql::number(id)]).await?;
+    Ok(())
+}
+
+/// Makes every request and answer lapse now.
+pub async fn void(batch: &mut Batch) -> Result<()> {
+    let now = sql::time(batch.now());
+    batch.transaction().execute("UPDATE perpro_approval SET expires = $1 WHERE expires > $1", &[now]).await?;
     Ok(())
 }
 

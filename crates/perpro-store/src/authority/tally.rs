@@ -1,7 +1,7 @@
 //! What has been spent of budgets.
 //!
-//! Each budget keeps its sum, so a call costs the same however many came before. One with a period also keeps each
-//! spend, to take it off the sum once it is too old to count.
+//! Each budget keeps its sum, so a call costs the same however many came before. One with a period also keeps what
+//! each batch spent, to take it off the sum once it is too old to count.
 
 use std::{collections::BTreeMap, mem, sync::Arc};
 
@@ -13,6 +13,8 @@ use perpro_policy::delegation::{Amount, Delegation};
 use super::sql;
 
 const BUDGET: &str = "delegation = $1 AND place = $2";
+const INSERT_SPEND: &str =
+    "INSERT INTO perpro_spend (delegation, place, spent, seq, amount) VALUES ($1, $2, $3, $4, $5)";
 
 /// What a call takes from budgets: for each delegation, the cost to each of its budgets.
 #[derive(Debug, Default)]
@@ -22,7 +24,6 @@ pub struct Charges(pub(super) Vec<(Arc<Delegation>, Vec<Amount>)>);
 #[derive(Default)]
 pub struct Tally {
     accounts: BTreeMap<u64, Vec<Account>>,
-    spends: Vec<Vec<Value>>,
 }
 
 /// The state of one budget.
@@ -33,6 +34,8 @@ pub struct Account {
     oldest: Option<i64>,
     /// The spends up to this time are no longer in `used`, and have yet to be deleted.
     lapsed: Option<i64>,
+    /// What this batch has spent, with the first entry that did.
+    spent: Option<(Receipt, Amount)>,
     is_changed: bool,
 }
 
@@ -77,15 +80,14 @@ impl Tally {
     pub(super) fn charge(&mut self, charges: &Charges, entry: Receipt) {
         for (delegation, costs) in &charges.0 {
             let accounts = self.accounts.get_mut(&delegation.id).into_iter().flatten();
-            for (place, ((budget, account), cost)) in
-                (0..).zip(delegation.terms.budgets.iter().zip(accounts).zip(costs))
-            {
+            for ((budget, account), cost) in delegation.terms.budgets.iter().zip(accounts).zip(costs) {
                 account.used = account.used + *cost;
                 account.is_changed = true;
                 if budget.period.is_some() && *cost != Amount::default() {
                     let time = entry.time.as_microsecond();
                     account.oldest = Some(account.oldest.map_or(time, |oldest| oldest.min(time)));
-                    self.spends.push([&spend(delegation, place, entry)[..], &[cost.to_string().into()]].concat());
+                    let (_, spent) = account.spent.get_or_insert((entry, Amount::default()));
+                    *spent = *spent + *cost;
                 }
             }
         }
@@ -99,14 +101,13 @@ impl Tally {
         entry: Receipt,
         now: Timestamp,
     ) -> Result<()> {
-        let delete = format!("DELETE FROM perpro_spend WHERE {BUDGET} AND spent = $3 AND seq = $4");
         for (delegation, costs) in &charges.0 {
             self.load(store, delegation, now).await?;
             let accounts = self.accounts.get_mut(&delegation.id).into_iter().flatten();
             for (place, ((budget, account), cost)) in
                 (0..).zip(delegation.terms.budgets.iter().zip(accounts).zip(costs))
             {
-                if budget.period.is_none() || store.execute(&delete, &spend(delegation, place, entry)).await? > 0 {
+                if budget.period.is_none() || unspend(store, spend(delegation.id, place, entry), *cost).await? {
                     account.used = account.used - *cost;
                     account.is_changed = true;
                 }
@@ -117,9 +118,8 @@ impl Tally {
 
     /// Writes what has changed.
     pub(crate) async fn flush(&mut self, store: &mut Transaction) -> Result<()> {
-        let Self { accounts, spends } = mem::take(self);
-        let mut sums = Vec::new();
-        for (id, accounts) in accounts {
+        let (mut sums, mut spends) = (Vec::new(), Vec::new());
+        for (id, accounts) in mem::take(&mut self.accounts) {
             for (place, account) in (0..).zip(accounts).filter(|(_, account)| account.is_changed) {
                 sums.push(vec![
                     sql::number(id),
@@ -127,6 +127,9 @@ impl Tally {
                     account.used.to_string().into(),
                     account.oldest.into(),
                 ]);
+                let row =
+                    |(entry, spent): (_, Amount)| [&spend(id, place, entry)[..], &[spent.to_string().into()]].concat();
+                spends.extend(account.spent.map(row));
             }
         }
         if !sums.is_empty() {
@@ -135,8 +138,7 @@ impl Tally {
                 .await?;
         }
         if !spends.is_empty() {
-            let insert = "INSERT INTO perpro_spend (delegation, place, spent, seq, amount) VALUES ($1, $2, $3, $4, $5)";
-            store.execute_many(insert, spends).await?;
+            store.execute_many(INSERT_SPEND, spends).await?;
         }
         Ok(())
     }
@@ -171,8 +173,23 @@ pub async fn read(store: &mut Transaction, delegation: &Delegation, now: Timesta
     Ok(accounts)
 }
 
-fn spend(delegation: &Delegation, place: u64, entry: Receipt) -> [Value; 4] {
-    [sql::number(delegation.id), sql::number(place), sql::time(entry.time), sql::number(entry.seq)]
+/// Takes a call's cost out of what its batch spent, and says whether that still counted.
+async fn unspend(store: &mut Transaction, call: [Value; 4], cost: Amount) -> Result<bool> {
+    let select = format!(
+        "SELECT amount, seq FROM perpro_spend WHERE {BUDGET} AND spent = $3 AND seq <= $4 ORDER BY seq DESC LIMIT 1"
+    );
+    let found = store.query(&select, &call).await?;
+    let Some(batch) = found.first() else { return Ok(false) };
+    let [delegation, place, spent, _] = call;
+    let (key, rest) = ([delegation, place, spent, sql::number(batch.get(1)?)], amount(batch)? - cost);
+    // The serving role may not update a spend.
+    store.execute(&format!("DELETE FROM perpro_spend WHERE {BUDGET} AND spent = $3 AND seq = $4"), &key).await?;
+    store.execute(INSERT_SPEND, &[&key[..], &[rest.to_string().into()]].concat()).await?;
+    Ok(true)
+}
+
+fn spend(delegation: u64, place: u64, entry: Receipt) -> [Value; 4] {
+    [sql::number(delegation), sql::number(place), sql::time(entry.time), sql::number(entry.seq)]
 }
 
 fn amount(row: Row<'_>) -> Result<Amount> {

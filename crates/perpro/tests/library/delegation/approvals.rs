@@ -13,6 +13,7 @@ perpro_db::suite!(
     only_its_principal_or_an_operator_answers,
     requests_are_limited_in_number_and_size,
     an_approval_is_kept_while_the_budget_has_no_room,
+    a_new_ledger_key_voids_requests_and_answers,
 );
 
 const WAITS: &str = "require_approval";
@@ -49,6 +50,23 @@ async fn an_approval_is_bound_to_the_exact_call(db: TestDatabase) {
     shop.authority.approve(shop.request(approved.clone()).await, ALICE).await.unwrap();
     shop.authority.revoke(delegation, ALICE).await.unwrap();
     assert_eq!(word(&shop.decide(approved).await), "no_matching_delegation");
+}
+
+async fn a_new_ledger_key_voids_requests_and_answers(db: TestDatabase) {
+    let (shop, command) = (gated(&db).await.0, Shop::open(&db).await);
+    let (waiting, approved) = (shop.request(purchase(5)).await, shop.request(purchase(6)).await);
+    shop.authority.approve(approved, ALICE).await.unwrap();
+    command.store.rotate(&[store::Role::Signing]).await.unwrap();
+    assert_eq!(shop.pending().await, [waiting]);
+
+    command.store.rotate(&[store::Role::Ledger]).await.unwrap();
+    assert!(shop.pending().await.is_empty());
+    assert_eq!(shop.authority.approval(approved, ALICE).await.unwrap().state, ApprovalState::Expired);
+    // The shop learns of the new key only during this call.
+    let again = shop.request(purchase(5)).await;
+    assert_eq!(shop.pending().await, [again]);
+    shop.authority.approve(again, ALICE).await.unwrap();
+    assert_eq!(shop.buy(5).await, "allow");
 }
 
 async fn an_approval_is_spent_once_whatever_the_retries(db: TestDatabase) {

@@ -11,6 +11,7 @@ perpro_db::suite!(
     a_spend_counts_for_one_period,
     the_oldest_delegation_with_room_in_every_budget_is_charged,
     a_release_gives_back_only_what_still_counts,
+    a_release_leaves_what_was_spent_in_the_same_commit,
     concurrent_spending_never_passes_a_budget,
     the_number_of_budgets_that_a_call_may_read_is_limited,
 );
@@ -86,6 +87,21 @@ async fn a_release_gives_back_only_what_still_counts(db: TestDatabase) {
     old.release().await.unwrap();
     assert_eq!((shop.buy(1).await, shop.used(id).await), (EXHAUSTED, vec!["100".into(), "1".into()]));
     assert_eq!(shop.entries(EntryKind::Release).await.len(), 2);
+}
+
+async fn a_release_leaves_what_was_spent_in_the_same_commit(db: TestDatabase) {
+    let shop = Shop::open(&db).await;
+    let id = shop.delegate(terms().budget("amount<=100/hour").unwrap()).await;
+    assert_eq!(shop.buy(1).await, "allow");
+    let decisions = futures_util::future::join_all([2, 4, 8, 16].map(|amount| shop.decide(purchase(amount)))).await;
+    assert!(db.query("SELECT seq FROM perpro_spend", &[]).await.unwrap().len() < 5);
+    for decision in decisions.into_iter().step_by(2) {
+        let Decision::Allow(permit) = decision else { panic!("{decision:?}") };
+        permit.release().await.unwrap();
+    }
+    assert_eq!(shop.used(id).await, ["21"]);
+    shop.skip(61);
+    assert_eq!([shop.buy(101).await, shop.buy(100).await], [EXHAUSTED, "allow"]);
 }
 
 async fn concurrent_spending_never_passes_a_budget(db: TestDatabase) {
