@@ -1,4 +1,6 @@
-//! What the fuzz targets check. The tests of `perpro-sql` run the same code on mutations of the seeds.
+//! What the fuzz targets check. The workspace's tests run the same code on mutations of the seeds.
 
+pub mod config;
+pub mod message;
 pub mod parsers;
 pub mod statement;

@@ -1,5 +1,6 @@
 //! Tests of `perpro-server`.
 #![cfg(test)]
 
+mod fuzz;
 mod provider;
 mod tokens;
