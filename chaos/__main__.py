@@ -38,8 +38,10 @@ def suffer(site: Site, name: str, fault: AbstractContextManager[None]) -> None:
 
     with fault:
         eventually(f"calls fail when {name}", some_fail)
+        eventually(f"a replica is not ready when {name}", lambda: not all(map(site.is_ready, site.replicas)))
         time.sleep(FAULT_SECONDS)
     seconds = eventually(f"service resumes after {name}", all_serve)
+    eventually(f"all replicas are ready after {name}", lambda: all(map(site.is_ready, site.replicas)))
     print(f"ok     {name}: {failures()} calls failed, and all replicas served {seconds:.1f} s after", flush=True)
 
 

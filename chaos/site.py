@@ -57,6 +57,14 @@ class Site:
         self.replies.append(reply)
         return reply
 
+    def is_ready(self, replica: Server) -> bool:
+        with closing(http.client.HTTPConnection("127.0.0.1", replica.port, timeout=PATIENCE)) as connection:
+            try:
+                connection.request("GET", "/readyz")
+                return connection.getresponse().status == http.HTTPStatus.OK
+            except (OSError, http.client.HTTPException):
+                return False
+
     def post(self, replica: Server, message: object) -> dict[str, Any]:
         headers = {
             "Authorization": f"Bearer {self.token}",

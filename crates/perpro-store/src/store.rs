@@ -114,7 +114,9 @@ impl Store {
             type Output = ();
 
             async fn run(self, batch: &mut Batch) -> Result<()> {
-                Ok(batch.transaction.script("UPDATE perpro_head SET size = size WHERE id = 1").await?)
+                // There and back: SQLite and MySQL write nothing for an update that changes nothing.
+                let step = |sign| format!("UPDATE perpro_head SET size = size {sign} 1 WHERE id = 1");
+                Ok(batch.transaction.script(&[step('+'), step('-')].join("; ")).await?)
             }
         }
         self.submit(Probe).await
