@@ -1,26 +1,26 @@
 //! Records named by their ids, tested against filters in the database.
 
-use std::{collections::HashMap, sync::Arc};
+mod among;
+
+use std::{collections::hash_map::Entry, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use foldhash::{HashMap, HashMapExt};
 use perpro_db::{Dialect, Type, Value};
 use perpro_policy::{Filter, Kind, Name};
 use serde_json::Value as Json;
 
+use self::among::Among;
 use crate::{
     Error, Query, Rewriter, Session, Shape,
     catalog::Column,
-    condition::{
-        compare::Choices,
-        term::{can_hold, encode},
-    },
+    condition::term::{can_hold, encode},
     key::{Naming, portable},
-    query::Gap,
-    writer::{Backed, Writer, all, columns, list, padded},
+    writer::{Backed, Cell, Writer, columns},
 };
 
-/// How many ids one query looks for.
-const BATCH: usize = 256;
+/// The most ids that one query looks for.
+const MAX_IDS: usize = 100_000;
 
 /// How to hold the rows that are read, until the transaction ends. SQLite's writers need no lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,8 +51,8 @@ pub struct Verdict {
     pub rule: Option<Name>,
 }
 
-/// The record type, the number of ids, and the lock.
-pub(crate) type CheckKey = (Name, usize, Lock);
+/// The record type, how the ids are bound, and the lock.
+pub(crate) type CheckKey = (Name, Among, Lock);
 
 /// A named rule of a filter, and the records that it applies to.
 struct Rule<'a> {
@@ -61,9 +61,45 @@ struct Rule<'a> {
     filter: Filter,
 }
 
+/// The ids to look for, each once.
+struct Wanted {
+    /// The first place of each id, by its text in the ledger.
+    first: HashMap<String, usize>,
+    /// Each later place of an id, with its first.
+    repeats: Vec<(usize, usize)>,
+    /// The parts of one key after those of another.
+    parts: Vec<Value>,
+}
+
+impl Wanted {
+    fn of(dialect: Dialect, key: &[Cell<'_>], ids: &[Json]) -> Self {
+        let mut wanted = Self { first: HashMap::with_capacity(ids.len()), repeats: Vec::new(), parts: Vec::new() };
+        let mut read = Vec::new();
+        for (place, id) in ids.iter().enumerate() {
+            let parts = id.as_array().map_or(std::slice::from_ref(id), Vec::as_slice);
+            read.clear();
+            read.extend(key.iter().zip(parts).map_while(|(cell, json)| part(dialect, cell.column, json)));
+            let id = match read.as_mut_slice() {
+                read if read.len() != key.len() || parts.len() != key.len() => continue,
+                [(only, _)] => std::mem::take(only),
+                read => perpro_policy::id_text(read.iter().map(|(text, _)| text)),
+            };
+            match wanted.first.entry(id) {
+                Entry::Occupied(first) => wanted.repeats.push((place, *first.get())),
+                Entry::Vacant(first) => {
+                    first.insert(place);
+                    wanted.parts.extend(read.drain(..).map(|(_, value)| value));
+                }
+            }
+        }
+        wanted
+    }
+}
+
 impl Rewriter {
     /// Tests each of these records against each filter. A composite id is an array in key order. An id that names no
-    /// record gives `None`, and so does one that is not written as the database would write it.
+    /// record gives `None`, and so does one that is not written as the database would write it. It takes one query for each
+    /// 100,000 ids.
     pub async fn check(
         &self,
         session: &mut impl Session,
@@ -74,33 +110,34 @@ impl Rewriter {
     ) -> Result<Vec<Option<Found>>, Error> {
         let of = self.backed(record_type)?;
         let (key, naming) = (of.key("")?, Naming::of(of));
-        let read = |id: &Json| {
-            let parts = id.as_array().map_or(std::slice::from_ref(id), Vec::as_slice);
-            let parts = (parts.len() == key.len()).then(|| key.iter().zip(parts))?;
-            let parts = parts.map(|(cell, json)| part(of.table.dialect, cell.column, json));
-            let (texts, values): (Vec<_>, Vec<_>) = parts.collect::<Option<_>>()?;
-            Some((perpro_policy::id_text(texts), values))
-        };
-        let wanted: Vec<_> = ids.iter().map(read).collect();
-        let keys: Vec<_> = wanted.iter().flatten().map(|(_, values)| values).collect();
+        let (dialect, width) = (of.table.dialect, key.len().max(1));
+        let Wanted { first, repeats, parts } = Wanted::of(dialect, &key, ids);
         let rules: Vec<_> = filters.iter().map(|filter| rules(filter, true)).collect();
 
-        let mut found = HashMap::<String, Vec<Verdict>>::new();
-        for batch in keys.chunks(BATCH) {
-            let count = batch.len().next_power_of_two();
-            let make = || self.check_query(of, filters, &rules, count, lock);
-            let query = self.0.checks.get((of.record.name.clone(), count, lock), filters, make)?;
-            let values: Vec<_> = padded(batch).flat_map(|key| key.iter().cloned()).collect();
-            for row in session.run(&query.with(&values)?).await?.rows {
+        let mut found: Vec<Option<Found>> = vec![None; ids.len()];
+        for parts in parts.chunks(MAX_IDS * width) {
+            let among = Among::of(parts.len() / width);
+            let make = || self.check_query(of, filters, &rules, among, lock);
+            let query = self.0.checks.get((of.record.name.clone(), among, lock), filters, make)?;
+            for row in session.run(&query.with(&among.values(dialect, parts, width))?).await?.rows {
                 let Some((key, codes)) = row.split_at_checked(naming.width()) else { continue };
-                let verdicts: Vec<_> = codes.iter().zip(&rules).map(|(code, rules)| verdict(code, rules)).collect();
-                // Where rows share an id, as in a view, each must match.
-                let earlier = found.entry(naming.id(key)).or_insert_with(|| verdicts.clone());
-                earlier.iter_mut().zip(verdicts).filter(|(_, next)| !next.holds).for_each(|(kept, next)| *kept = next);
+                let (id, verdicts) = (naming.id(key), codes.iter().zip(&rules).map(|(code, it)| verdict(code, it)));
+                match first.get(&id).and_then(|place| found.get_mut(*place)) {
+                    // Where rows share an id, as in a view, each must match.
+                    Some(Some(earlier)) => (earlier.verdicts.iter_mut().zip(verdicts))
+                        .filter(|(_, next)| !next.holds)
+                        .for_each(|(kept, next)| *kept = next),
+                    Some(unseen) => *unseen = Some(Found { id, verdicts: verdicts.collect() }),
+                    None => {}
+                }
             }
         }
-        let answer = |(id, _)| Some(Found { verdicts: found.get(&id)?.clone(), id });
-        Ok(wanted.into_iter().map(|wanted| wanted.and_then(answer)).collect())
+        for (place, earlier) in repeats {
+            if let Ok([again, earlier]) = found.get_disjoint_mut([place, earlier]) {
+                again.clone_from(earlier);
+            }
+        }
+        Ok(found)
     }
 
     fn check_query(
@@ -108,7 +145,7 @@ impl Rewriter {
         of: Backed<'_>,
         filters: &[Arc<Filter>],
         rules: &[Vec<Rule<'_>>],
-        count: usize,
+        among: Among,
         lock: Lock,
     ) -> Result<Query, Error> {
         let mut writer = self.writer(of.table.dialect);
@@ -118,14 +155,7 @@ impl Rewriter {
         for (filter, rules) in filters.iter().zip(rules) {
             selected.push(code(&mut writer, of, &alias, filter, rules)?);
         }
-        let among = key.iter().enumerate().map(|(position, cell)| {
-            let values = (0..count).map(|id| Gap::Parameter(id * key.len() + position).to_string());
-            match cell.column.kind() {
-                Some(_) => writer.equals(cell, &Choices::Listed(values.collect())),
-                None => Ok(format!("{cell} IN ({})", list(values.map(|value| writer.typed(cell.column, &value))))),
-            }
-        });
-        let among = all(among.collect::<Result<Vec<_>, _>>()?);
+        let among = among.condition(&mut writer, &key)?;
         let lock = writer.lock(lock, &alias);
         Ok(writer.finish(&format!("SELECT {} FROM {} {alias} WHERE {among}{lock}", columns(selected), of.name()), 0))
     }
@@ -177,6 +207,9 @@ fn rules(filter: &Filter, permits: bool) -> Vec<Rule<'_>> {
 
 /// One part of an id: its text in the ledger, and the value to look for.
 fn part(dialect: Dialect, column: &Column, json: &Json) -> Option<(String, Value)> {
+    if let (Some(Kind::Long), Some(number)) = (column.kind(), json.as_i64()) {
+        return Some((number.to_string(), number.into()));
+    }
     let text = match json {
         Json::String(text) => text.clone(),
         Json::Number(_) | Json::Bool(_) => json.to_string(),
@@ -185,6 +218,10 @@ fn part(dialect: Dialect, column: &Column, json: &Json) -> Option<(String, Value
     let Some(kind) = column.kind() else {
         let value = match column.ty {
             Type::Bytes => BASE64_STANDARD.decode(&text).ok()?.into(),
+            // PostgreSQL would fail the whole query.
+            Type::Float | Type::Decimal { .. } if dialect == Dialect::Postgres && text.parse::<f64>().is_err() => {
+                return None;
+            }
             _ => text.parse().map_or_else(|_| text.as_str().into(), Value::Integer),
         };
         return Some((text, value));

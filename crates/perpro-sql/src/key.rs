@@ -28,7 +28,10 @@ impl Naming {
     /// The same text on every database, and for a record in memory.
     pub fn id(&self, key: &[Value]) -> String {
         if let ([Some(Kind::Long | Kind::String)], [only]) = (&*self.0, key) {
-            return only.to_string();
+            return match only {
+                Value::Integer(number) => number.to_string(),
+                other => other.to_string(),
+            };
         }
         id_text(self.0.iter().zip(key).map(|(kind, part)| {
             let text = part.to_string();

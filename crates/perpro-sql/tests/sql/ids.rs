@@ -34,6 +34,10 @@ async fn check(shop: &Shop, record_type: &str, ids: &[Json]) -> (Vec<Option<bool
     let found = shop.rewriter.check(&mut session, record_type, &filters, ids, Lock::Share).await.unwrap();
     let Watched(mut transaction, queries) = session;
     let [query] = &queries[..] else { panic!("{} queries", queries.len()) };
+    if shop.dialect() == Dialect::Postgres {
+        // These tables are small enough that a scan may be cheaper.
+        transaction.execute("set local enable_seqscan = off", &[]).await.unwrap();
+    }
     let explain = if shop.dialect() == Dialect::Sqlite { "EXPLAIN QUERY PLAN SELECT" } else { "EXPLAIN SELECT" };
     let plan = transaction.query(&query.sql.replacen("SELECT", explain, 1), &query.values(&[]).unwrap()).await.unwrap();
     let plan =
@@ -45,7 +49,7 @@ async fn check(shop: &Shop, record_type: &str, ids: &[Json]) -> (Vec<Option<bool
 async fn many_ids_take_one_query_that_uses_the_index(db: TestDatabase) {
     let (text, analyze, lookup) = match db.dialect() {
         Dialect::Sqlite => ("text collate nocase", "analyze", "SEARCH _perpro1 USING"),
-        Dialect::Postgres => ("char(9)", "analyze", "_pkey"),
+        Dialect::Postgres => ("char(9)", "analyze", "Index Cond"),
         Dialect::MySql => ("varchar(9) character set latin1", "analyze table one, word, pair", "eq_ref"),
     };
     let digits = (0..40).map(|n| format!("({n})")).collect::<Vec<_>>().join(", ");

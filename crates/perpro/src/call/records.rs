@@ -55,8 +55,8 @@ impl Call {
         data.rewriter.condition_as(record_type, alias, &filter, Shape::Set).map_err(|error| self.refuse(error))
     }
 
-    /// For each id, the row that has it and whether each of `actions` is permitted on it, from one query. Nothing
-    /// is recorded, and a row that is missing denies nothing.
+    /// For each id, the row that has it and whether each of `actions` is permitted on it, from one query for up
+    /// to 100,000 ids. Nothing is recorded, and a row that is missing denies nothing.
     pub async fn permitted(
         &self,
         record_type: &str,
