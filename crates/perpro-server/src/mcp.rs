@@ -1,6 +1,7 @@
 //! The Model Context Protocol, over Streamable HTTP and stdio.
 
 mod bearer;
+mod changes;
 mod endpoint;
 mod handler;
 mod http;

@@ -9,13 +9,16 @@ use rmcp::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorData,
         GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult, ListResourceTemplatesResult,
         ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-        ServerCapabilities, ServerConfig,
+        ServerCapabilities, ServerConfig, SubscriptionFilter,
     },
-    service::RequestContext,
+    service::{NotificationContext, RequestContext, SubscriptionContext},
 };
 use serde_json::json;
 
-use super::offers::{attend, only_page, refused, unlisted, visible};
+use super::{
+    changes,
+    offers::{attend, only_page, refused, unlisted, visible},
+};
 use crate::{
     Answer,
     ops::{Server, Visit},
@@ -41,11 +44,33 @@ impl Handler {
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        capabilities.tools.get_or_insert_default().list_changed = self.caller.as_ref().map(|_| true);
         let served = self.server.served();
         let gateway = served.site.gateway();
         capabilities.resources = (gateway.resources().count() + gateway.templates().count() > 0).then(Default::default);
         capabilities.prompts = gateway.prompts().next().map(|_| Default::default());
         ServerConfig::new(capabilities).with_server_info(Implementation::new("perpro", env!("CARGO_PKG_VERSION")))
+    }
+
+    /// The earlier revisions send notices unasked.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let (server, Some(caller), peer) = (self.server.clone(), self.caller.clone(), context.peer) else { return };
+        tokio::spawn(async move {
+            changes::announce(&server, &caller, || async { peer.notify_tool_list_changed().await.is_ok() }).await;
+        });
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        self.caller.as_ref().map(|_| SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let Some(caller) = &self.caller else { return Ok(()) };
+        let notify = || async { context.sink().notify_tool_list_changed().await.is_ok() };
+        tokio::select! {
+            () = context.cancelled() => Ok(()),
+            () = changes::announce(&self.server, caller, notify) => Ok(()),
+        }
     }
 
     async fn list_tools(

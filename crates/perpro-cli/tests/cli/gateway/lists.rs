@@ -1,11 +1,16 @@
 //! The upstreams' lists, and adopting their tools one at a time.
 
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+};
+
 use serde_json::{Value as Json, json};
 
 use super::TOOLS;
 use crate::{
     running::eventually,
-    site::{ALICE, Site},
+    site::{AGENT, ALICE, Site},
 };
 
 fn coverage(site: &Site, word: &str) -> Vec<String> {
@@ -60,6 +65,44 @@ async fn a_changed_list_is_followed() {
     assert!(!front.has_tool("send") && !front.has_tool("uninvited"));
     assert_eq!(front.alice("later", json!({})).data()["pid"], pid);
     assert_eq!(front.alice("sales", json!({})).data()["rows"][0]["invoices"], 3);
+}
+
+#[tokio::test]
+async fn a_client_on_stdio_is_told_when_its_own_list_changes() {
+    let client = json!({"name": "a", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let listen = json!({"notifications": {"toolsListChanged": true}});
+    let legacy =
+        [json!({"id": 0, "method": "initialize", "params": hello}), json!({"method": "notifications/initialized"})];
+    let modern = [json!({"id": 0, "method": "subscriptions/listen", "params": listen})];
+    for (opening, meta) in [(&legacy[..], json!({})), (&modern[..], meta)] {
+        let site = Site::with_child("refresh_seconds = 0.05").await;
+        let mut command = site.command(&["serve", "--stdio", "--principal", ALICE, "--agent", AGENT, "--log", "info"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut input, output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+        let mut output = output.lines().map(|line| line.unwrap().parse::<Json>().unwrap());
+        let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
+        let mut send = |mut message: Json| {
+            (message["jsonrpc"], message["params"]["_meta"]) = ("2.0".into(), meta.clone());
+            writeln!(input, "{message}").unwrap();
+        };
+        opening.iter().cloned().for_each(&mut send);
+        assert!(output.next().unwrap().to_string().contains("istChanged\":true"));
+
+        site.write("tools", &format!("{TOOLS},hidden"));
+        assert!(log.any(|line| line.unwrap().contains("reloaded")));
+        send(json!({"id": 1, "method": "tools/list"}));
+        assert_eq!(output.next().unwrap()["id"], 1);
+
+        site.write("tools", "invoices,send");
+        assert_eq!(output.next().unwrap()["method"], "notifications/tools/list_changed");
+        drop(input);
+        assert!(output.all(|message| message["method"].is_null()) && child.wait().unwrap().success());
+    }
 }
 
 #[tokio::test]
