@@ -5,19 +5,22 @@ use std::borrow::Cow;
 use rmcp::model::{
     CacheScope, CallToolResult, ContentBlock, GetPromptResult, MetaObject, ReadResourceResult, ResourceContents,
 };
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use super::{
     fault::{Fault, MISSHAPEN},
     sieve,
+    upstream::Outcome,
 };
 use crate::Answer;
 
 /// What came back, before it is checked.
 pub enum Raw {
     /// The result of an MCP request.
-    Result(Box<RawValue>),
+    Result(Outcome),
     /// The body of an endpoint's reply.
     Body(String),
 }
@@ -31,18 +34,6 @@ pub trait Output: Sized + Send {
     fn filtered(json: String, uri: Option<String>) -> Option<Self>;
 }
 
-/// The parts of a result that are read. All others are dropped unseen.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Parts<'a> {
-    #[serde(borrow)]
-    structured_content: Option<&'a RawValue>,
-    #[serde(borrow, alias = "contents")]
-    content: Option<&'a RawValue>,
-    is_error: Option<bool>,
-    result_type: Option<String>,
-}
-
 #[derive(Deserialize)]
 struct Block<'a> {
     #[serde(borrow)]
@@ -50,33 +41,19 @@ struct Block<'a> {
 }
 
 impl Raw {
-    /// The texts that may be the result's data as JSON, likeliest first. It fails if the result is an error.
+    /// The valid JSON that may be the result's data, likeliest first. It fails if the result is an error.
     pub fn data(&self) -> Result<impl Iterator<Item = Cow<'_, str>>, Fault> {
         let (first, blocks) = match self {
-            Self::Body(body) => (Some(body.as_str()), None),
-            Self::Result(result) => {
-                let parts = Parts::of(result)?;
-                (parts.structured_content.map(RawValue::get), parts.content)
-            }
+            Self::Body(body) => (Some(body.as_str()).filter(|body| is_json(body)), None),
+            Self::Result(result) => (result.complete()?.structured_content(), result.content()),
         };
-        Ok(first.map(Cow::Borrowed).into_iter().chain(blocks.into_iter().filter_map(only_text)))
+        let text = blocks.into_iter().filter_map(only_text).filter(|text| is_json(text));
+        Ok(first.map(Cow::Borrowed).into_iter().chain(text))
     }
 
     fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         let Self::Result(result) = self else { return Err(MISSHAPEN) };
-        Parts::of(result)?;
-        serde_json::from_str(result.get()).map_err(|_| MISSHAPEN)
-    }
-}
-
-impl<'a> Parts<'a> {
-    fn of(result: &'a RawValue) -> Result<Self, Fault> {
-        let parts: Self = serde_json::from_str(result.get()).map_err(|_| MISSHAPEN)?;
-        match (parts.is_error, parts.result_type.as_deref()) {
-            (Some(true), _) => Err(Fault::Tool),
-            (_, None | Some("complete")) => Ok(parts),
-            _ => Err(Fault::Malformed("it asked for input or began a task, which Perpro does not relay")),
-        }
+        result.complete()?.parse()
     }
 }
 
@@ -124,10 +101,13 @@ impl Output for GetPromptResult {
 }
 
 /// Of several texts, none is the whole result.
-fn only_text(blocks: &RawValue) -> Option<Cow<'_, str>> {
-    let mut texts =
-        serde_json::from_str::<Vec<Block<'_>>>(blocks.get()).ok()?.into_iter().filter_map(|block| block.text);
+fn only_text(blocks: &str) -> Option<Cow<'_, str>> {
+    let mut texts = serde_json::from_str::<Vec<Block<'_>>>(blocks).ok()?.into_iter().filter_map(|block| block.text);
     texts.next().filter(|_| texts.next().is_none())
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 /// Drops what would have an upstream speak as Perpro.

@@ -134,7 +134,7 @@ impl Route {
                 Err(unfit) => return Err(unfit),
             }
         }
-        Err(first.unwrap_or(Unfit::Shape("it has no JSON, or several texts".into())))
+        Err(first.unwrap_or(Unfit::Shape("it has no valid JSON, or several texts".into())))
     }
 
     fn failure(&self, call: &Call, unfit: Unfit, has_effects: bool) -> Failure {

@@ -4,6 +4,7 @@ mod kind;
 mod path;
 mod raw;
 mod read;
+mod shape;
 mod write;
 
 use std::collections::BTreeMap;
@@ -15,8 +16,8 @@ use serde_json::value::RawValue;
 pub use self::read::Unfit;
 use self::{
     kind::{Found, Kind},
-    path::{Claim, Shape},
     read::Tree,
+    shape::{Claim, Shape},
     write::{Verdicts, Writer, as_object},
 };
 use crate::config::{OneOrMany, Returned, ReturnedType};
@@ -39,7 +40,7 @@ impl Sieve {
         for (path, types) in returns {
             let claims = types.0.iter().map(|Returned(returned)| sieve.claim(returned, model));
             let added =
-                claims.collect::<Result<_, _>>().and_then(|claims| Ok(sieve.shape.add_records(path, claims)?));
+                claims.collect::<Result<Vec<_>, _>>().and_then(|claims| Ok(sieve.shape.add_records(path, &claims)?));
             added.map_err(|problem| ("returns", format!("{path}: {problem}")))?;
         }
         for path in keep {
@@ -56,12 +57,15 @@ impl Sieve {
         self.kinds.iter().map(|kind| &*kind.name)
     }
 
-    /// Filters `json` to at most `limit` bytes, and has the call record what is left.
+    /// Filters `json`, which must be valid, to at most `limit` bytes, and has the call record what is left.
     pub async fn sift(&self, call: &Call, json: &str, limit: usize) -> Result<String, Unfit> {
         if self.shape.is_empty() {
             return Err(Unfit::Shape("its guard has none of `returns`, `keep` and `unscoped`".into()));
         }
         let tree = Tree::read(&self.shape, &self.kinds, json)?;
+        if let Some(problem) = &tree.misfit {
+            tracing::warn!(tool = call.tool(), %problem, "part of a result was left out");
+        }
         let mut verdicts = Vec::with_capacity(self.kinds.len());
         for (kind, found) in self.kinds.iter().zip(&tree.found) {
             verdicts.push(judge(call, kind, found).await.map_err(Unfit::Denied)?);

@@ -7,6 +7,7 @@ use aws_lc_rs::{
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use http::HeaderValue;
 use perpro::{Call, Failure};
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
@@ -14,6 +15,7 @@ use crate::{Config, Mistake, auth};
 
 pub const HEADER: &str = "perpro-statement";
 const LIFETIME_SECONDS: u64 = 60;
+const USUAL_BYTES: usize = 512;
 
 /// What surrounds a P-256 scalar in an `ECPrivateKey` (RFC 5915).
 const BEFORE_SCALAR: &[u8] = &[0x30, 0x31, 0x02, 0x01, 0x01, 0x04, 0x20];
@@ -25,6 +27,23 @@ pub struct Signer {
     header: String,
     /// The public key, as a JWK set.
     pub public: Json,
+}
+
+#[derive(Serialize)]
+struct Claims<'a> {
+    iss: &'a str,
+    aud: &'a str,
+    sub: &'a str,
+    act: Actor<'a>,
+    tool: &'a str,
+    jti: String,
+    iat: u64,
+    exp: u64,
+}
+
+#[derive(Serialize)]
+struct Actor<'a> {
+    sub: &'a str,
 }
 
 impl Signer {
@@ -48,19 +67,23 @@ impl Signer {
 
     pub fn sign(&self, call: &Call, audience: &str) -> Result<HeaderValue, Failure> {
         let now = jsonwebtoken::get_current_timestamp();
-        let claims = json!({
-            "iss": "perpro",
-            "aud": audience,
-            "sub": call.subject(),
-            "act": {"sub": call.agent()},
-            "tool": call.tool(),
-            "jti": call.id().to_string(),
-            "iat": now,
-            "exp": now + LIFETIME_SECONDS,
-        });
-        let signed = format!("{}.{}", self.header, BASE64.encode(claims.to_string()));
-        let signature = self.key.sign(&SystemRandom::new(), signed.as_bytes())?;
-        let mut token = HeaderValue::try_from(format!("{signed}.{}", BASE64.encode(signature)))?;
+        let claims = Claims {
+            iss: "perpro",
+            aud: audience,
+            sub: call.subject(),
+            act: Actor { sub: call.agent() },
+            tool: call.tool(),
+            jti: call.id().to_string(),
+            iat: now,
+            exp: now + LIFETIME_SECONDS,
+        };
+        let mut token = String::with_capacity(USUAL_BYTES);
+        token.extend([&self.header, "."]);
+        BASE64.encode_string(serde_json::to_vec(&claims)?, &mut token);
+        let signature = self.key.sign(&SystemRandom::new(), token.as_bytes())?;
+        token.push('.');
+        BASE64.encode_string(signature, &mut token);
+        let mut token = HeaderValue::try_from(token)?;
         token.set_sensitive(true);
         Ok(token)
     }

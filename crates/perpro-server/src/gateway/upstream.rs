@@ -4,9 +4,11 @@ mod child;
 mod children;
 mod events;
 mod http;
+mod input;
 mod lines;
 mod listing;
 mod message;
+mod outcome;
 mod session;
 mod slot;
 mod stdio;
@@ -33,6 +35,7 @@ pub use self::{
     http::mirror_arguments,
     listing::Listing,
     message::{Params, Reply, Request},
+    outcome::Outcome,
 };
 use super::{fault::Fault, reply_bytes, seconds, web};
 use crate::{Config, Mistake, config::UpstreamConfig};

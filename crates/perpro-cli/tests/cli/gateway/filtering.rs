@@ -122,13 +122,8 @@ async fn a_result_that_does_not_fit_is_denied() {
         json!({"content": [text("Invoice 201 is secret")]}),
         json!({"content": [text(r#"{"invoices": []} secret"#)]}),
         json!({"content": [text(r#"{"invoices": []}"#), text(r#"{"invoices": []}"#)]}),
-        json!({"content": [text(r#"{"invoices": [{"id": 101, "id": 201, "note": "secret"}]}"#)]}),
         json!({"structuredContent": {"total": "secret"}}),
         json!({"structuredContent": {"invoices": "secret"}}),
-        json!({"structuredContent": {"invoices": ["secret"]}}),
-        json!({"structuredContent": {"invoices": [{"note": "secret"}]}}),
-        json!({"structuredContent": {"invoices": [{"id": "0101", "note": "secret"}]}}),
-        json!({"structuredContent": {"invoices": [{"id": [101], "note": "secret"}]}}),
     ] {
         let reply = front.alice("invoices", json!({"result": result}));
         assert_eq!(reply.decision(), denied("unscoped_derived_result"), "{result}");
@@ -136,6 +131,83 @@ async fn a_result_that_does_not_fit_is_denied() {
     }
     assert_eq!(front.alice("spare", json!({})).decision(), denied("unscoped_derived_result"));
     assert_eq!(front.alice("invoices", answering(json!({"invoices": null}))).data(), json!({"invoices": []}));
+}
+
+#[tokio::test]
+async fn a_list_reads_as_if_its_malformed_records_were_not_there() {
+    let keys = "returns.'$.invoices[*]' = 'Invoice'\nreturns.'$.invoices[*].buyer' = 'Customer'\n\
+        returns.'$.groups.*.items[*]' = 'Invoice'\nkeep = ['$.invoices[*].address.city']";
+    let (site, front) = guarded(keys).await;
+    let ask = |items: &str, groups: &str| {
+        let data = format!(r#"{{"invoices": [{items}], "groups": {groups}}}"#);
+        let results = [format!(r#"{{"structuredContent": {data}}}"#), json!({"content": [{"text": data}]}).to_string()];
+        results.map(|result| (front.alice("spare", json!({"result": result})).body, site.last_call()["records"].take()))
+    };
+    let (own, nothing) = (ask(r#"{"id": 101}"#, "null"), ask("", "[]"));
+    assert_eq!(own[0].1, json!({"Invoice": ["101"]}));
+    for malformed in [
+        r#""secret""#,
+        r#""\ud800""#,
+        "1e999",
+        r#"[{"id": 102}]"#,
+        r#"{"note": "secret"}"#,
+        r#"{"id": null, "buyer": {"id": 11}}"#,
+        r#"{"id": "0102"}"#,
+        r#"{"id": [102]}"#,
+        r#"{"id": 102, "id": 201}"#,
+        r#"{"id": 201, "\ud800": 1e999}"#,
+        r#"{"id": 201, "buyer": "\ud800", "address": ["]"]}"#,
+        r#"{"id": 201, "buyer": {"name": "}\\"}}"#,
+        &format!(r#"{{"id": 201, "address": {}{}}}"#, "[".repeat(500), "]".repeat(500)),
+    ] {
+        let groups = format!(r#"{{"a": {{"items": [{malformed}]}}, "b": {malformed}}}"#);
+        assert_eq!(ask(&format!(r#"{malformed}, {{"id": 101}}, {malformed}"#), &groups), own, "{malformed}");
+        assert_eq!(ask(malformed, &groups), nothing, "{malformed}");
+    }
+    assert_eq!(ask(r#"{"id": 101, "buyer": "secret", "address": 5}"#, "{}"), own);
+    let log = front.server.log();
+    assert!(log.contains("`id` of a Invoice is missing") && !log.contains("secret"), "{log}");
+}
+
+#[tokio::test]
+async fn paths_take_quoted_names_indexes_unions_and_filters() {
+    let keys = r#"
+        returns."$['a b','it\\'s'][*]" = 'Invoice'
+        returns."$.page[1][*]" = 'Invoice'
+        returns."$.hits[?@.type == 'invoice']" = 'Invoice'
+        returns."$.hits[?(@['type']==\"customer\")]" = 'Customer'
+        keep = ["$.next-page", "$.page[3]", "$.page[9]", "$.hits[?@.type == 7].title"]"#;
+    let (site, front) = guarded(keys).await;
+    let both = json!([{"id": 101}, {"id": 201}]);
+    let (invoice, customer) = (json!({"id": 102, "type": "invoice"}), json!({"type": "customer", "id": 11}));
+    let data = json!({
+        "a b": both,
+        "it's": both,
+        "next-page": 2,
+        "page": ["secret", both, "secret", "cursor", "secret"],
+        "hits": [invoice, {"id": 103, "type": "customer"}, {"id": 103}, customer, {"type": 7, "title": "Ad", "a": 1}, 5],
+    });
+    let shown = json!({
+        "a b": [{"id": 101}],
+        "it's": [{"id": 101}],
+        "next-page": 2,
+        "page": [null, [{"id": 101}], null, "cursor"],
+        "hits": [invoice, customer, {"title": "Ad"}],
+    });
+    assert_eq!(front.alice("spare", answering(data)).data(), shown);
+    assert_eq!(site.last_call()["records"], json!({"Customer": ["11"], "Invoice": ["101", "102"]}));
+}
+
+#[tokio::test]
+async fn a_record_at_an_index_is_a_single_record() {
+    let (_site, front) = guarded("returns = { '$.rows[0]' = 'Invoice' }").await;
+    let ask = |rows: Json| front.alice("spare", answering(json!({"rows": rows})));
+    assert_eq!(ask(json!([{"id": 101}, {"id": 201}])).data(), json!({"rows": [{"id": 101}]}));
+    let foreign = ask(json!([{"id": 201}]));
+    assert_eq!(foreign.decision(), denied("out_of_scope_record"));
+    for rows in [json!([]), json!(null), json!([{}])] {
+        assert_eq!(ask(rows).body, foreign.body);
+    }
 }
 
 #[tokio::test]
@@ -187,6 +259,6 @@ async fn records_without_a_table_are_checked_by_their_attributes() {
         json!({"id": 1, "owner": "ann", "hidden": "true"}),
         json!({"id": 1, "owner": "ann", "hidden": {}}),
     ] {
-        assert_eq!(notes(json!([unfit]))["rule"], "unscoped_derived_result", "{unfit}");
+        assert_eq!(notes(json!([unfit, own]))["result"], json!({"notes": [own]}), "{unfit}");
     }
 }

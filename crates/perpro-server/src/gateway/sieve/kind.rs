@@ -1,9 +1,9 @@
 //! A record type as a result shows it: its id, the attributes that decide on it, and its masks.
 
-use std::borrow::Cow;
-
 use perpro::policy::{Kind as ValueKind, Name, Record, RecordType, Value, id_text};
 use serde_json::{Value as Json, value::RawValue};
+
+use super::raw::text;
 
 pub struct Kind {
     pub name: Name,
@@ -123,9 +123,4 @@ fn value(kind: ValueKind, json: &str) -> Option<Value<'_>> {
         (ValueKind::Bool | ValueKind::Long | ValueKind::Decimal, false) => Value::parse(kind, json).ok(),
         _ => Value::from_json(kind, &serde_json::from_str(json).ok()?).ok().map(Value::into_owned),
     }
-}
-
-fn text(json: &str) -> Option<Cow<'_, str>> {
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(inner.into()) }
 }

@@ -1,94 +1,112 @@
-//! Where a result has records, and what else is kept of it.
+//! The part of JSONPath (RFC 9535) that `returns` and `keep` take.
 
-use std::collections::BTreeMap;
+use serde_json::Value as Json;
 
-/// One level of a result. What it does not name is dropped, except for the plain fields of a record.
-#[derive(Default)]
-pub struct Shape {
-    pub fields: BTreeMap<String, Shape>,
-    /// What `[*]` leads to.
-    pub each: Option<Box<Shape>>,
-    /// The records that an object here stands for. It is shown only if all of them may be.
-    pub claims: Vec<Claim>,
-    pub is_kept: bool,
-    /// Whether there are records here or below.
-    pub has_records: bool,
+/// One way from a value to values inside it.
+#[derive(Clone, PartialEq)]
+pub enum Step {
+    Name(String),
+    Index(u8),
+    /// Every item of a list, or every field of an object.
+    Each,
+    /// Those of them that have a field of this name with this value.
+    Where(String, Json),
 }
 
-pub struct Claim {
-    /// Which of the sieve's types.
-    pub kind: usize,
-    /// The fields that hold the id, in the key's order.
-    pub id: Vec<String>,
+/// What one `.` or one pair of brackets selects.
+pub struct Segment {
+    pub steps: Vec<Step>,
+    /// Whether it is `.*`, which people write for an object.
+    pub is_for_object: bool,
 }
 
-const SUPPORTED: &str = "a path is `$` and then any of `.name`, `['name']` and `[*]`";
+type Parsed<'a, T> = Result<(T, &'a str), &'static str>;
 
-impl Shape {
-    /// Adds a path to records. Add these before any that is kept.
-    pub fn add_records(&mut self, path: &str, claims: Vec<Claim>) -> Result<(), &'static str> {
-        if claims.is_empty() {
-            return Err("it names no record type");
-        }
-        self.at(&steps(path)?, true)?.claims.extend(claims);
-        Ok(())
-    }
+const SUPPORTED: &str =
+    "a path is `$` and then any of `.name`, `['name']`, `.*`, `[*]`, `[0]` and `[?@.name == 'value']`";
+const DESCENT: &str = "`..` would take whatever has that name for a record: write out each path";
+const POSITION: &str = "an index is from 0 to 255, and slices are not supported: use `[*]`";
+const FILTER: &str = "a filter compares one field with a string, an integer or a boolean: `[?@.name == 'value']`";
 
-    pub fn add_kept(&mut self, path: &str) -> Result<(), &'static str> {
-        if path == "$" {
-            return Err("that is the whole result: say why it is safe with `unscoped`");
-        }
-        let shape = self.at(&steps(path)?, false)?;
-        shape.is_kept = true;
-        if shape.has_records { Err("it holds records that `returns` names, and would keep them all") } else { Ok(()) }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        !self.has_records && !self.is_kept && self.fields.is_empty() && self.each.is_none()
-    }
-
-    /// Whether the result is about one record, without which there is nothing to give.
-    pub fn is_single(&self) -> bool {
-        !self.claims.is_empty() || self.fields.values().any(Self::is_single)
-    }
-
-    pub fn child(&self, name: &str) -> Option<&Self> {
-        self.each.as_deref().or_else(|| self.fields.get(name))
-    }
-
-    fn at(&mut self, steps: &[Option<&str>], has_records: bool) -> Result<&mut Self, &'static str> {
-        self.has_records |= has_records;
-        let Some((step, rest)) = steps.split_first() else { return Ok(self) };
-        let next = match step {
-            Some(name) if self.each.is_none() => self.fields.entry((*name).into()).or_default(),
-            None if self.fields.is_empty() => self.each.get_or_insert_default(),
-            _ => return Err("one path has `[*]` where another has a name"),
-        };
-        next.at(rest, has_records)
-    }
-}
-
-/// The names along a JSONPath, with `None` for a wildcard. Filters, indexes and `..` are left out of the language,
-/// since what they select would depend on records that the caller may not see.
-fn steps(path: &str) -> Result<Vec<Option<&str>>, &'static str> {
-    let (mut rest, mut steps) = (path.strip_prefix('$').ok_or(SUPPORTED)?, Vec::new());
+pub fn parse(path: &str) -> Result<Vec<Segment>, &'static str> {
+    let (mut rest, mut segments) = (path.strip_prefix('$').ok_or(SUPPORTED)?, Vec::new());
     while !rest.is_empty() {
-        let (step, after) = step(rest).ok_or(SUPPORTED)?;
-        steps.push(step);
+        let is_for_object = rest.starts_with(".*");
+        let (steps, after) = segment(rest)?;
+        segments.push(Segment { steps, is_for_object });
         rest = after;
     }
-    Ok(steps)
+    Ok(segments)
 }
 
-fn step(path: &str) -> Option<(Option<&str>, &str)> {
-    if let Some(rest) = path.strip_prefix("[*]").or(path.strip_prefix(".*")) {
-        return Some((None, rest));
+fn segment(path: &str) -> Parsed<'_, Vec<Step>> {
+    if path.starts_with("..") {
+        return Err(DESCENT);
+    } else if let Some(rest) = path.strip_prefix(".*") {
+        return Ok((vec![Step::Each], rest));
+    } else if let Some((name, rest)) = path.strip_prefix('.').and_then(word) {
+        return Ok((vec![Step::Name(name.into())], rest));
     }
-    let quoted = |open, close| path.strip_prefix(open)?.split_once(close).filter(|(name, _)| !name.contains('\\'));
-    let dotted = || {
-        let rest = path.strip_prefix('.')?;
-        let end = rest.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(rest.len());
-        (end > 0).then(|| rest.split_at(end))
-    };
-    quoted("['", "']").or(quoted("[\"", "\"]")).or_else(dotted).map(|(name, rest)| (Some(name), rest))
+    let (mut rest, mut steps) = (path.strip_prefix('[').ok_or(SUPPORTED)?, Vec::new());
+    loop {
+        let (step, after) = selector(rest.trim_start())?;
+        let unexpected = match step {
+            Step::Index(_) => POSITION,
+            Step::Where(..) => FILTER,
+            _ => SUPPORTED,
+        };
+        steps.push(step);
+        match sign(after, "]") {
+            Some(after) => return Ok((steps, after)),
+            None => rest = sign(after, ",").ok_or(unexpected)?,
+        }
+    }
+}
+
+fn selector(path: &str) -> Parsed<'_, Step> {
+    if let Some(rest) = path.strip_prefix('*') {
+        Ok((Step::Each, rest))
+    } else if let Some(rest) = path.strip_prefix('?') {
+        let bracketed = || filter(sign(rest, "(")?).and_then(|(step, rest)| Some((step, sign(rest, ")")?)));
+        bracketed().or_else(|| filter(rest)).ok_or(FILTER)
+    } else if path.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '-' | ':')) {
+        word(path).and_then(|(digits, rest)| Some((Step::Index(digits.parse().ok()?), rest))).ok_or(POSITION)
+    } else {
+        quoted(path).map(|(name, rest)| (Step::Name(name), rest)).ok_or(SUPPORTED)
+    }
+}
+
+fn filter(path: &str) -> Option<(Step, &str)> {
+    let (steps, rest) = segment(sign(path, "@")?).ok()?;
+    let [Step::Name(field)] = <[Step; 1]>::try_from(steps).ok()? else { return None };
+    let rest = sign(rest, "==")?.trim_start();
+    let bare = || word(rest).and_then(|(word, rest)| Some((word.parse::<Json>().ok()?, rest)));
+    let (value, rest) = quoted(rest).map(|(text, rest)| (text.into(), rest)).or_else(bare)?;
+    (value.is_string() || value.is_i64() || value.is_boolean()).then_some((Step::Where(field, value), rest))
+}
+
+fn sign<'a>(path: &'a str, sign: &str) -> Option<&'a str> {
+    path.trim_start().strip_prefix(sign)
+}
+
+fn word(path: &str) -> Option<(&str, &str)> {
+    let end = path.find(|letter: char| !letter.is_alphanumeric() && !matches!(letter, '_' | '-'));
+    Some(path.split_at(end.unwrap_or(path.len()))).filter(|(word, _)| !word.is_empty())
+}
+
+/// A string in either kind of quotes, with JSON's escapes.
+fn quoted(path: &str) -> Option<(String, &str)> {
+    let (mut letters, mut json) = (path.chars(), String::from('"'));
+    let quote = letters.next().filter(|quote| matches!(quote, '\'' | '"'))?;
+    loop {
+        match letters.next()? {
+            letter if letter == quote => return Some((serde_json::from_str(&(json + "\"")).ok()?, letters.as_str())),
+            '"' => json.push_str("\\\""),
+            '\\' => match letters.next()? {
+                '\'' => json.push('\''),
+                escaped => json.extend(['\\', escaped]),
+            },
+            letter => json.push(letter),
+        }
+    }
 }

@@ -6,9 +6,9 @@ use serde_json::Value as Json;
 
 use super::{
     kind::{Kind, Mask},
-    path::Shape,
-    raw,
-    read::{Key, Node},
+    raw::{self, Cursor},
+    read::{Member, Node},
+    shape::Shape,
 };
 
 /// For each record of one type, whether it may be read, and then whether each mask's action is permitted on it.
@@ -36,26 +36,65 @@ impl<'a> Writer<'a> {
         match node {
             Node::Text(json) => raw::compact(json, &mut self.json),
             Node::Missing => return None,
-            Node::List(shape, items) => {
-                self.json.push('[');
-                items.iter().for_each(|item| self.optional(shape, None, item));
-                self.close(']');
-            }
+            Node::List(shape, items) => self.members(shape, items, &[], ['[', ']'])?,
             Node::Object(shape, fields, places) => {
                 let masks = self.admit(shape, places)?;
-                self.json.push('{');
-                for (key, node) in fields {
-                    if masks.iter().any(|mask| mask.covers(&key.0)) {
-                        self.member(Some(key), &Node::Text("null"))?;
-                    } else if shape.each.is_some() || !places.is_empty() {
-                        self.optional(shape, Some(key), node);
-                    } else {
-                        self.member(Some(key), node)?;
-                    }
-                }
-                self.close('}');
+                self.members(shape, fields, &masks, ['{', '}'])?;
             }
         }
+        Some(())
+    }
+
+    fn members(&mut self, shape: &Shape, members: &[Member<'_>], masks: &[&Mask], brackets: [char; 2]) -> Option<()> {
+        let ([open, close], start) = (brackets, self.json.len());
+        self.json.push(open);
+        members.iter().try_for_each(|member| self.member(shape, member, masks))?;
+        if self.json.ends_with(',') {
+            self.json.pop();
+        } else if shape.is_list_of_records() {
+            // An upstream may write an empty object as `[]`, which would tell it from one that was emptied.
+            self.json.replace_range(start.., shape.empty());
+            return Some(());
+        }
+        self.json.push(close);
+        Some(())
+    }
+
+    /// `None` if its parent cannot do without it.
+    fn member(&mut self, parent: &Shape, member: &Member<'_>, masks: &[&Mask]) -> Option<()> {
+        match member {
+            Member::Fields(json) if masks.is_empty() => {
+                raw::compact(json, &mut self.json);
+                self.json.push(',');
+                Some(())
+            }
+            Member::Fields(json) => {
+                Cursor::new(json).fields().try_for_each(|(name, json)| self.one(Some(&name), &Node::Text(json), masks))
+            }
+            Member::One { name, node, has_records } if parent.is_repeated() || parent.is_record() => {
+                let (written, shown) = (self.json.len(), self.shown.len());
+                // An item that is there to hold records goes with the last of them, or the number of items would tell
+                // of the others.
+                let needs_record = parent.is_repeated() && *has_records;
+                if self.one(name.as_ref(), node, masks).is_none() || (needs_record && self.shown.len() == shown) {
+                    self.json.truncate(written);
+                    self.shown.truncate(shown);
+                }
+                Some(())
+            }
+            Member::One { name, node, .. } => self.one(name.as_ref(), node, masks),
+        }
+    }
+
+    fn one(&mut self, name: Option<&Cow<'_, str>>, node: &Node<'_>, masks: &[&Mask]) -> Option<()> {
+        match name {
+            Some(Cow::Borrowed(name)) => self.json.extend(["\"", name, "\":"]),
+            Some(Cow::Owned(name)) => self.json.extend([&Json::from(&**name).to_string(), ":"]),
+            None => {}
+        }
+        let is_masked = name.is_some_and(|name| masks.iter().any(|mask| mask.covers(name)));
+        self.node(if is_masked { &Node::Text("null") } else { node })?;
+        self.json.push(',');
         Some(())
     }
 
@@ -70,35 +109,6 @@ impl<'a> Writer<'a> {
             masks.extend(declared.filter(|(_, action)| !permits(*action)).map(|(mask, _)| mask));
         }
         Some(masks)
-    }
-
-    /// Writes a member that its parent can do without. An item that is there to hold records goes with the last of
-    /// them, or the number of items would tell of the others.
-    fn optional(&mut self, parent: &Shape, key: Option<&Key<'_>>, node: &Node<'_>) {
-        let (written, shown) = (self.json.len(), self.shown.len());
-        let needs_record = parent.each.as_ref().is_some_and(|each| each.has_records);
-        if self.member(key, node).is_none() || (needs_record && self.shown.len() == shown) {
-            self.json.truncate(written);
-            self.shown.truncate(shown);
-        }
-    }
-
-    fn member(&mut self, key: Option<&Key<'_>>, node: &Node<'_>) -> Option<()> {
-        match key.map(|key| &key.0) {
-            Some(Cow::Borrowed(name)) => self.json.extend(["\"", name, "\":"]),
-            Some(Cow::Owned(name)) => self.json.extend([&Json::from(&**name).to_string(), ":"]),
-            None => {}
-        }
-        self.node(node)?;
-        self.json.push(',');
-        Some(())
-    }
-
-    fn close(&mut self, bracket: char) {
-        if self.json.ends_with(',') {
-            self.json.pop();
-        }
-        self.json.push(bracket);
     }
 }
 

@@ -6,10 +6,7 @@ use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 
-use super::{
-    message::Request,
-    session::{Session, parse},
-};
+use super::{message::Request, session::Session};
 use crate::gateway::fault::{Fault, METHOD_NOT_FOUND};
 
 const MAX_PAGES: usize = 1000;
@@ -46,9 +43,9 @@ async fn list<T: DeserializeOwned>(
         return Ok(items);
     }
     while cursors.len() < MAX_PAGES && items.len() < MAX_ITEMS {
-        let mut page: Map<String, Json> = match parse(session.request(&Request::new(method, cursor)).await) {
+        let mut page: Map<String, Json> = match session.request(&Request::new(method, cursor)).await {
             Err(Fault::Rpc(METHOD_NOT_FOUND)) if cursors.is_empty() => return Ok(items),
-            page => page?,
+            page => page?.parse()?,
         };
         let Some(Json::Array(listed)) = page.remove(field) else { return Err(Fault::Malformed("a list is missing")) };
         for item in listed {

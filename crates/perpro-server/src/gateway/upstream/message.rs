@@ -1,15 +1,16 @@
-//! JSON-RPC as an upstream is spoken to. Results stay text, so their numbers stay exact and nothing is parsed twice.
+//! JSON-RPC as an upstream is spoken to.
 
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json, value::RawValue};
 
+use super::outcome::{Outcome, Parts};
 use crate::gateway::{
     fault::{Fault, METHOD_NOT_FOUND},
     progress::{Progress, Relay},
 };
 
-pub type Reply = Result<Box<RawValue>, Fault>;
+pub type Reply = Result<Outcome, Fault>;
 
 /// What to ask an upstream.
 #[derive(Default)]
@@ -65,7 +66,8 @@ struct Message<'a> {
     method: Option<String>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
-    result: Option<Box<RawValue>>,
+    #[serde(borrow)]
+    result: Option<Parts<'a>>,
     error: Option<Code>,
 }
 
@@ -99,13 +101,14 @@ impl Request<'_> {
 impl Incoming {
     /// `None` for anything that is not a JSON-RPC message.
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        let Message { id, method, params, result, error } = serde_json::from_slice(bytes).ok()?;
+        let text = str::from_utf8(bytes).ok()?;
+        let Message { id, method, params, result, error } = serde_json::from_str(text).ok()?;
         Some(match (id, method.as_deref()) {
             (Some(id), None) => Self::Reply(
                 id.as_u64()?,
                 match error {
                     Some(Code { code }) => Err(Fault::Rpc(code)),
-                    None => Ok(result?),
+                    None => Ok(Outcome::new(text, &result?)),
                 },
             ),
             (Some(id), Some("ping")) => Self::Request(json!({"jsonrpc": "2.0", "id": id, "result": {}})),

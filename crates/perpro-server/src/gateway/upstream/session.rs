@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 use tokio::time::timeout;
 
@@ -19,7 +19,7 @@ use super::{
     message::{Reply, Request},
     stdio::Pipe,
 };
-use crate::gateway::fault::{Fault, MISSHAPEN};
+use crate::gateway::fault::Fault;
 
 const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";
@@ -129,7 +129,7 @@ impl Session {
 
     async fn discover(&mut self) -> Result<(), Fault> {
         self.version = MODERN.into();
-        let greeting: Greeting = parse(self.exchange(&Request::new("server/discover", [])).await)?;
+        let greeting: Greeting = self.exchange(&Request::new("server/discover", [])).await?.parse()?;
         self.capabilities = greeting.capabilities;
         let is_supported = greeting.supported_versions.contains(&self.version);
         is_supported.then_some(()).ok_or(Fault::Malformed("it speaks no revision of MCP that Perpro does"))
@@ -138,7 +138,7 @@ impl Session {
     async fn initialize(&mut self) -> Result<(), Fault> {
         self.version.clear();
         let params = [("protocolVersion", LEGACY.into()), ("capabilities", json!({})), ("clientInfo", client_info())];
-        let greeting: Greeting = parse(self.exchange(&Request::new("initialize", params)).await)?;
+        let greeting: Greeting = self.exchange(&Request::new("initialize", params)).await?.parse()?;
         self.version = greeting.protocol_version.ok_or(Fault::Malformed("it named no revision of MCP"))?;
         self.capabilities = greeting.capabilities;
         let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
@@ -163,10 +163,6 @@ impl Session {
             Transport::Http(remote) => Box::pin(remote.request(id, message, request, &self.version)).await,
         }
     }
-}
-
-pub fn parse<T: DeserializeOwned>(reply: Reply) -> Result<T, Fault> {
-    serde_json::from_str(reply?.get()).map_err(|_| MISSHAPEN)
 }
 
 fn client_info() -> Json {

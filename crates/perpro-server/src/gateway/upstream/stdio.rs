@@ -6,9 +6,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{ChildStderr, ChildStdin, ChildStdout},
-    sync::{mpsc, oneshot},
+    io::{AsyncReadExt, BufReader},
+    process::{ChildStderr, ChildStdout},
+    sync::oneshot,
     time::{sleep, timeout},
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -16,12 +16,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{
     Link,
     child::{self, Launch},
+    input::{Input, ended},
     lines,
     message::{self, Incoming, Reply},
 };
 use crate::gateway::{fault::Fault, progress::Relay};
 
-const QUEUED: usize = 256;
 const LAST_WORDS: usize = 4096;
 /// How long the output of a child that has ended is still read. Its own children may hold the pipe open.
 const AFTER_EXIT: Duration = Duration::from_millis(250);
@@ -34,7 +34,7 @@ pub struct Pipe {
 
 struct Shared {
     link: Arc<Link>,
-    input: mpsc::Sender<Vec<u8>>,
+    input: Input,
     /// `None` once no more replies can come.
     waiting: Mutex<Option<HashMap<u64, Waiting>>>,
     /// What it wrote to stderr before it was ready. Later output may hold data, and is dropped.
@@ -58,10 +58,9 @@ impl Pipe {
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
-        let (input, queue) = mpsc::channel(QUEUED);
         let shared = Arc::new(Shared {
             link,
-            input,
+            input: Input::new(stdin),
             waiting: Mutex::new(Some(HashMap::default())),
             complaints: Mutex::new(Some(Vec::new())),
             stop: CancellationToken::new(),
@@ -72,11 +71,13 @@ impl Pipe {
         tokio::spawn(async move {
             tokio::select! {
                 biased;
-                () = write(stdin, queue) => {}
+                // Replies to earlier requests may still be on their way.
+                () = async { shared.input.write().await; sleep(AFTER_EXIT).await } => {}
                 _ = shared.read(stdout) => {}
                 () = async { child.wait().await.map(drop).unwrap_or_default(); sleep(AFTER_EXIT).await } => {}
                 () = shared.stop.cancelled() => {}
             }
+            shared.input.close();
             shared.waiting.lock().take();
             child::stop(child).await;
             let _ = timeout(AFTER_EXIT, complaints).await;
@@ -86,12 +87,15 @@ impl Pipe {
     }
 
     pub async fn request(&self, id: u64, message: Vec<u8>, progress: Option<Relay>) -> Reply {
-        let ended = || Fault::Unreachable("its process has ended".into());
-        let place = self.shared.input.reserve().await.map_err(|_| ended())?;
         let (reply, replied) = oneshot::channel();
-        self.shared.waiting.lock().as_mut().ok_or_else(ended)?.insert(id, Waiting { reply, progress });
+        let is_alone = {
+            let mut waiting = self.shared.waiting.lock();
+            let waiting = waiting.as_mut().ok_or_else(ended)?;
+            waiting.insert(id, Waiting { reply, progress });
+            waiting.len() == 1
+        };
         let _pending = Pending(&self.shared, id);
-        place.send(message);
+        self.shared.input.send(&message, is_alone)?;
         replied.await.unwrap_or(Err(Fault::Lost))
     }
 
@@ -158,7 +162,7 @@ impl Shared {
     }
 
     fn notify(&self, message: &Json) {
-        let _ = self.input.try_send(message.to_string().into());
+        let _ = self.input.send(message.to_string().as_bytes(), false);
     }
 }
 
@@ -167,19 +171,5 @@ impl Drop for Pending<'_> {
         if self.0.take(self.1).is_some() {
             self.0.notify(&message::cancelled(self.1));
         }
-    }
-}
-
-/// Writes whatever is queued with one system call.
-async fn write(mut stdin: ChildStdin, mut queue: mpsc::Receiver<Vec<u8>>) {
-    let mut messages = Vec::new();
-    while queue.recv_many(&mut messages, QUEUED).await > 0 {
-        messages.push(Vec::new());
-        if stdin.write_all(&messages.join(&b'\n')).await.is_err() {
-            // Replies to earlier requests may still be on their way.
-            queue.close();
-            return sleep(AFTER_EXIT).await;
-        }
-        messages.clear();
     }
 }
