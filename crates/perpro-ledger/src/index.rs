@@ -20,8 +20,8 @@ pub const SEGMENT_ENTRIES: u64 = 8192;
 pub const SEGMENT_BYTES: usize = 8 << 20;
 /// How many parts a segment's terms are split into, so that a query reads only one.
 pub const BUCKETS: usize = 64;
-
-const MINUTE: i64 = 60_000_000;
+/// The microseconds in the step of time by which calls are counted.
+pub const MINUTE: i64 = 60_000_000;
 
 /// The index of a run of entries.
 #[derive(Clone, Debug, PartialEq, Eq)]

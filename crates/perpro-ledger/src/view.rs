@@ -65,6 +65,11 @@ impl<'a> Row<&'a [u8]> {
         };
         Some(View { header, personal, is_erased: self.personal.is_none() })
     }
+
+    /// What the ledger recorded about itself in it.
+    pub fn notice(&self) -> Option<Notice> {
+        parse(self.header, quick::header)?.notice.map(|notice| *notice)
+    }
 }
 
 #[inline]
@@ -82,11 +87,6 @@ impl Beginning {
 }
 
 impl View<'_> {
-    /// Whether this is something that the ledger recorded about itself.
-    pub fn is_notice(&self) -> bool {
-        self.header.notice.is_some()
-    }
-
     /// What its end must repeat, if it is the entry written before an effect.
     pub fn beginning(&self) -> Option<Beginning> {
         self.header.begin.then(|| self.call())

@@ -11,6 +11,7 @@ use perpro_ledger::index::{BUCKETS, Builder, SEGMENT_BYTES, SEGMENT_ENTRIES, Seg
 
 use crate::{
     Batch, Result, Store,
+    ledger::first_kept,
     shared::Shared,
     table::{self, Scan, Source, int},
 };
@@ -170,7 +171,7 @@ async fn catch_up(shared: &Arc<Shared>) -> Result<u64> {
     let mut database = &shared.database;
     loop {
         let (head, last) = (shared.ledger.head().await?, indexed(&mut database).await?);
-        let first = last.max(shared.ledger.pruned(&head).await?.map_or(0, |pruned| pruned.tree.size())) + 1;
+        let first = first_kept(shared.ledger.pruned(&head).await?.as_ref()).max(last + 1);
         // The rows are read with no lock, so the segment is dropped if they were erased, or indexed, meanwhile.
         let Some(segment) = next(database, first, head.tree.size()).await? else { return Ok(first - 1) };
         let mut batch = Batch::lock(shared).await?;

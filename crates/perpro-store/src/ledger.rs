@@ -130,7 +130,7 @@ impl Ledger {
         let url = self.settings.ledger.checkpoint_url.as_deref();
         let host = url.and_then(|url| url.split(['/', '?', '#']).nth(2)?.rsplit('@').next()).map(Into::into);
         Ok(State {
-            first: self.pruned(&head).await?.map_or(0, |pruned| pruned.tree.size()) + 1,
+            first: first_kept(self.pruned(&head).await?.as_ref()),
             size: head.tree.size(),
             indexed: index::indexed(&mut &self.database).await?,
             anchored,
@@ -201,6 +201,11 @@ impl Ledger {
     }
 }
 
-pub(crate) fn read(row: &Row<&[u8]>) -> Result<Logged> {
+/// The position of the first entry that was not pruned.
+pub(crate) fn first_kept(pruned: Option<&Pruned>) -> u64 {
+    pruned.map_or(0, |pruned| pruned.tree.size()) + 1
+}
+
+fn read(row: &Row<&[u8]>) -> Result<Logged> {
     row.read().map_err(|_| Error::damaged(format!("entry {} cannot be read", row.seq)))
 }

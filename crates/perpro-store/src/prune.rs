@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::{
     Audit, Error, Query, Result, Store, anchor, file, index,
-    ledger::{read, write_line},
+    ledger::{first_kept, write_line},
     table::{self, Scan, int},
     verify_bundle,
 };
@@ -64,7 +64,7 @@ impl Store {
     pub async fn prune(&self, through: u64, archive: &Path) -> Result<Pruning> {
         let head = self.ledger().head().await?;
         let start = self.ledger().pruned(&head).await?;
-        let first = start.as_ref().map_or(0, |start| start.tree.size()) + 1;
+        let first = first_kept(start.as_ref());
         if !(first..head.tree.size()).contains(&through) {
             return Err(Error::Invalid(format!("there is nothing to prune up to entry {through}")));
         }
@@ -105,8 +105,7 @@ impl Store {
     async fn survey(&self, through: u64, to: &Checkpoint, start: Option<&Pruned>) -> Result<Survey> {
         let (mut survey, mut keys) = (Survey::default(), start.map(|start| start.keys.clone()).unwrap_or_default());
         let walk = self.ledger().walk(to, |row, leaf, tree| {
-            let is_notice = row.view().is_some_and(|view| view.is_notice());
-            match if is_notice { read(row)?.notice } else { None } {
+            match row.notice() {
                 Some(Notice::Erased(seqs)) if row.seq > through && seqs.iter().any(|seq| *seq <= through) => {
                     survey.erasures.push(Line::new(row).map_err(Error::damaged)?);
                     return Ok(true);
@@ -135,7 +134,7 @@ impl Store {
         let signer = anchor::signer(self.settings(), &self.ledger().head().await?)?;
         let tree = survey.steps.last().map(|step| step.tree.clone()).unwrap_or_default();
         let end = Checkpoint { size: tree.size(), root: tree.root(), ..checkpoint.claim().clone() }.sign(&signer);
-        let mut scan = Scan::new(start.as_ref().map_or(0, |start| start.tree.size()) + 1..=tree.size());
+        let mut scan = Scan::new(first_kept(start.as_ref())..=tree.size());
         let cover = Cover { checkpoint, proved: survey.erasures.len() as u64, archive: Some(Archive { start, end }) };
 
         let failed = |error| Error::file(file, error);

@@ -26,9 +26,13 @@ pub(crate) struct Scan {
 pub(crate) trait Source: Send {
     fn read(&mut self, sql: &str, values: &[Value], limit: Limit) -> impl Future<Output = Result<Rows>> + Send;
 
+    fn rows(&mut self, sql: &str, values: &[Value]) -> impl Future<Output = Result<Rows>> + Send {
+        self.read(sql, values, Limit::NONE)
+    }
+
     /// The one number that a statement gives, unless that is NULL.
     fn number(&mut self, sql: &str, values: &[Value]) -> impl Future<Output = Result<Option<u64>>> + Send {
-        async { Ok(self.read(sql, values, Limit::NONE).await?.first().and_then(|row| row.get(0).ok())) }
+        async { Ok(self.rows(sql, values).await?.first().and_then(|row| row.get(0).ok())) }
     }
 }
 

@@ -5,11 +5,11 @@ use perpro_ledger::{Event, Kind};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    Actor, By, Page, Register,
-    sql::{self, Source},
+use super::{Actor, By, Page, Register, sql};
+use crate::{
+    Batch, Result,
+    table::{Source, int},
 };
-use crate::{Batch, Result};
 
 const SELECT: &str = "SELECT about, stopped, place FROM perpro_agent";
 
@@ -71,7 +71,7 @@ pub async fn enrol(batch: &mut Batch, id: &str, place: u64) -> Result<Agent> {
     }
     let agent = Agent { id: id.into(), name: None, stopped: false, place };
     let insert = "INSERT INTO perpro_agent (agent, place, stopped, about) VALUES ($1, $2, 0, $3)";
-    batch.transaction().execute(insert, &[sql::hash(id), sql::number(place), sql::json(&(id, &agent.name))?]).await?;
+    batch.transaction().execute(insert, &[sql::hash(id), int(place), sql::json(&(id, &agent.name))?]).await?;
     Ok(agent)
 }
 

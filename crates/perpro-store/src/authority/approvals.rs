@@ -9,11 +9,11 @@ use perpro_policy::delegation::Target;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{
-    Actor, By, Hindrance, Page, Register,
-    sql::{self, Source},
+use super::{Actor, By, Hindrance, Page, Register, sql};
+use crate::{
+    Batch, Result,
+    table::{Source, int},
 };
-use crate::{Batch, Result};
 
 /// How long a request lasts, and a rejection.
 const LIFETIME: SignedDuration = SignedDuration::from_hours(24);
@@ -124,7 +124,7 @@ impl Register<'_> {
                 let update =
                     "UPDATE perpro_approval SET state = $1, expires = $2, decided = $3, answer = $4 WHERE id = $5";
                 let answer = sql::json(&(&by, &reason))?;
-                let values = [state.to_string().into(), sql::time(expires), sql::time(now), answer, sql::number(id)];
+                let values = [state.to_string().into(), sql::time(expires), sql::time(now), answer, int(id)];
                 batch.transaction().execute(update, &values).await?;
                 let Requested { principal, agent, tool, targets, .. } = &asked.call;
                 let (details, id) = (&json!({ "tool": tool, "by": by, "reason": reason }), &id.to_string());
@@ -160,7 +160,7 @@ pub async fn open(batch: &mut Batch, Petition { digest, call, limit }: Petition)
     if call_json.as_bytes().is_some_and(|json| json.len() > MAX_REQUEST) {
         return Ok(Hindrance::Oversized);
     }
-    let (id, now) = (batch.head.tree.size() + 1, batch.now());
+    let (id, now) = (batch.next_seq(), batch.now());
     let (store, principal, agent) = (batch.transaction(), sql::hash(&call.principal), sql::hash(&call.agent));
     let waiting = "SELECT count(*) FROM perpro_approval \
                    WHERE principal = $1 AND state = 'pending' AND expires > $2 AND agent = $3";
@@ -172,12 +172,12 @@ pub async fn open(batch: &mut Batch, Petition { digest, call, limit }: Petition)
                   (id, digest, principal, agent, created, expires, requested, state, answer) \
                   VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending', '[null,null]')";
     let (created, expires) = (sql::time(now), sql::time(now + LIFETIME));
-    store.execute(insert, &[sql::number(id), digest.into(), principal, agent, created, expires, call_json]).await?;
+    store.execute(insert, &[int(id), digest.into(), principal, agent, created, expires, call_json]).await?;
     Ok(Hindrance::Waiting(id))
 }
 
 pub async fn spend(batch: &mut Batch, id: u64) -> Result<()> {
-    batch.transaction().execute("UPDATE perpro_approval SET state = 'spent' WHERE id = $1", &[sql::number(id)]).await?;
+    batch.transaction().execute("UPDATE perpro_approval SET state = 'spent' WHERE id = $1", &[int(id)]).await?;
     Ok(())
 }
 
@@ -201,22 +201,14 @@ pub async fn erase_record(batch: &mut Batch, record: &Target) -> Result<()> {
     let rows = batch.transaction().query(&query, &[pattern.into()]).await?;
     for approval in rows.iter().map(|row| read(row, now)).collect::<Result<Vec<_>>>()? {
         if approval.call.targets.contains(record) {
-            batch
-                .transaction()
-                .execute("DELETE FROM perpro_approval WHERE id = $1", &[sql::number(approval.id)])
-                .await?;
+            batch.transaction().execute("DELETE FROM perpro_approval WHERE id = $1", &[int(approval.id)]).await?;
         }
     }
     Ok(())
 }
 
 async fn find(source: &mut impl Source, id: u64, now: Timestamp) -> Result<Option<Approval>> {
-    source
-        .rows(&format!("{SELECT} WHERE id = $1"), &[sql::number(id)])
-        .await?
-        .first()
-        .map(|row| read(row, now))
-        .transpose()
+    source.rows(&format!("{SELECT} WHERE id = $1"), &[int(id)]).await?.first().map(|row| read(row, now)).transpose()
 }
 
 fn read(row: Row<'_>, now: Timestamp) -> Result<Approval> {

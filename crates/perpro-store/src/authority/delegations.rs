@@ -7,12 +7,11 @@ use perpro_policy::delegation::{Amount, Budget, Delegation, Effect, Revocation, 
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::{
-    Actor, By, Holder, Page, Register, agents,
-    sql::{self, Source},
-    tally,
+use super::{Actor, By, Holder, Page, Register, agents, sql, tally};
+use crate::{
+    Batch, Result,
+    table::{Source, int},
 };
-use crate::{Batch, Result};
 
 /// The most delegations of one principal, agent and action that have not ended.
 pub const MAX_DELEGATIONS: u64 = 10_000;
@@ -151,7 +150,7 @@ pub async fn erase(batch: &mut Batch, principal: &str) -> Result<()> {
 }
 
 async fn find(source: &mut impl Source, id: u64) -> Result<Option<Delegation>> {
-    source.rows(&format!("{SELECT} WHERE id = $1"), &[sql::number(id)]).await?.first().map(read).transpose()
+    source.rows(&format!("{SELECT} WHERE id = $1"), &[int(id)]).await?.first().map(read).transpose()
 }
 
 async fn is_full(batch: &mut Batch, holder: &Value, has_budget: bool) -> Result<bool> {
@@ -170,7 +169,7 @@ async fn insert(batch: &mut Batch, delegation: &Delegation, holder: Value) -> Re
     let insert = "INSERT INTO perpro_delegation (id, holder, principal, agent, gate, ends, created, terms) \
                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
     let values = [
-        sql::number(*id),
+        int(*id),
         holder,
         sql::hash(&terms.principal),
         sql::hash(&terms.agent),
@@ -190,10 +189,7 @@ async fn revoke(batch: &mut Batch, redactor: &Redactor, delegation: &mut Delegat
         let number = batch.change_authority();
         // It ends at 0, so that no clock is far enough behind to see it in force.
         let update = "UPDATE perpro_delegation SET ends = 0, revoked = $1, revocation = $2 WHERE id = $3";
-        batch
-            .transaction()
-            .execute(update, &[sql::time(time), sql::number(number), sql::number(delegation.id)])
-            .await?;
+        batch.transaction().execute(update, &[sql::time(time), int(number), int(delegation.id)]).await?;
         delegation.revoked = Some(Revocation { time, number });
         record(batch, redactor, Kind::Revocation, delegation, &json!({ "by": by }));
     }

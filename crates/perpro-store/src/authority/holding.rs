@@ -5,11 +5,8 @@ use perpro_db::Value;
 use perpro_policy::delegation::{Standing, Terms};
 use sha2::{Digest, Sha256};
 
-use super::{
-    Hindrance, Register, agents, delegations,
-    sql::{self, Source},
-};
-use crate::Result;
+use super::{Hindrance, Register, agents, delegations, sql};
+use crate::{Result, table::Source};
 
 /// A principal, an agent and an action.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -3,6 +3,7 @@
 use perpro_db::Value;
 
 use super::sql;
+use crate::table::int;
 
 /// Which delegations, approvals or agents to list. They come newest first.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +35,7 @@ impl Page<'_> {
         conditions: impl IntoIterator<Item = (&'static str, Value)>,
     ) -> (String, Vec<Value>) {
         let mut query = format!("{select} WHERE {id} < $1");
-        let mut parameters = vec![sql::number(self.before.unwrap_or(u64::MAX))];
+        let mut parameters = vec![int(self.before.unwrap_or(u64::MAX))];
         for (condition, value) in conditions.into_iter().chain(self.agent.map(|agent| ("agent = ?", sql::hash(agent))))
         {
             parameters.push(value);

@@ -3,37 +3,16 @@
 use std::fmt::Display;
 
 use jiff::Timestamp;
-use perpro_db::{Database, Error, ErrorKind, Result, Row, Rows, Transaction, Value};
+use perpro_db::{Error, ErrorKind, Result, Row, Transaction, Value};
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
-/// Where a query can run: inside the committer's transaction, or beside it.
-pub trait Source: Send {
-    fn rows(&mut self, sql: &str, parameters: &[Value]) -> impl Future<Output = Result<Rows>> + Send;
-}
-
-impl Source for &Database {
-    async fn rows(&mut self, sql: &str, parameters: &[Value]) -> Result<Rows> {
-        self.query(sql, parameters).await
-    }
-}
-
-impl Source for Transaction {
-    async fn rows(&mut self, sql: &str, parameters: &[Value]) -> Result<Rows> {
-        self.query(sql, parameters).await
-    }
-}
-
-pub async fn count(source: &mut impl Source, sql: &str, parameters: &[Value]) -> Result<u64> {
-    source.rows(sql, parameters).await?.first().map_or(Ok(0), |row| row.get(0))
+pub async fn count(store: &mut Transaction, sql: &str, parameters: &[Value]) -> Result<u64> {
+    store.query(sql, parameters).await?.first().map_or(Ok(0), |row| row.get(0))
 }
 
 pub fn hash(name: &str) -> Value {
     Sha256::digest(name).to_vec().into()
-}
-
-pub fn number(number: u64) -> Value {
-    i64::try_from(number).unwrap_or(i64::MAX).into()
 }
 
 pub fn time(time: Timestamp) -> Value {

@@ -11,6 +11,7 @@ use perpro_ledger::Receipt;
 use perpro_policy::delegation::{Amount, Delegation};
 
 use super::sql;
+use crate::table::int;
 
 const BUDGET: &str = "delegation = $1 AND place = $2";
 const INSERT_SPEND: &str =
@@ -60,7 +61,7 @@ impl Tally {
         let mut accounts = read(store, delegation, now).await?;
         for (place, account) in (0..).zip(&mut accounts) {
             let Some(lapsed) = account.lapsed.take() else { continue };
-            let budget = [sql::number(delegation.id), sql::number(place), lapsed.into()];
+            let budget = [int(delegation.id), int(place), lapsed.into()];
             store.execute(&format!("DELETE FROM perpro_spend WHERE {BUDGET} AND spent <= $3"), &budget).await?;
             let first = format!("SELECT spent FROM perpro_spend WHERE {BUDGET} AND spent > $3 ORDER BY spent LIMIT 1");
             account.oldest = store.query(&first, &budget).await?.first().map(|row| row.get(0)).transpose()?;
@@ -121,12 +122,7 @@ impl Tally {
         let (mut sums, mut spends) = (Vec::new(), Vec::new());
         for (id, accounts) in mem::take(&mut self.accounts) {
             for (place, account) in (0..).zip(accounts).filter(|(_, account)| account.is_changed) {
-                sums.push(vec![
-                    sql::number(id),
-                    sql::number(place),
-                    account.used.to_string().into(),
-                    account.oldest.into(),
-                ]);
+                sums.push(vec![int(id), int(place), account.used.to_string().into(), account.oldest.into()]);
                 let row =
                     |(entry, spent): (_, Amount)| [&spend(id, place, entry)[..], &[spent.to_string().into()]].concat();
                 spends.extend(account.spent.map(row));
@@ -148,14 +144,14 @@ impl Tally {
 pub async fn open(store: &mut Transaction, delegation: &Delegation) -> Result<()> {
     for (place, _) in (0..).zip(&delegation.terms.budgets) {
         let insert = "INSERT INTO perpro_budget (delegation, place, used) VALUES ($1, $2, '0')";
-        store.execute(insert, &[sql::number(delegation.id), sql::number(place)]).await?;
+        store.execute(insert, &[int(delegation.id), int(place)]).await?;
     }
     Ok(())
 }
 
 /// A delegation's budgets as they are at `now`. There are none if it was erased.
 pub async fn read(store: &mut Transaction, delegation: &Delegation, now: Timestamp) -> Result<Vec<Account>> {
-    let id = sql::number(delegation.id);
+    let id = int(delegation.id);
     let sums = "SELECT used, oldest FROM perpro_budget WHERE delegation = $1 ORDER BY place";
     let stored = |row: Row<'_>| Ok(Account { used: amount(row)?, oldest: row.get(1)?, ..Account::default() });
     let mut accounts =
@@ -165,7 +161,7 @@ pub async fn read(store: &mut Transaction, delegation: &Delegation, now: Timesta
         account.lapsed = cutoff.filter(|cutoff| account.oldest.is_some_and(|oldest| oldest <= *cutoff));
         if let Some(lapsed) = account.lapsed {
             let old = format!("SELECT amount FROM perpro_spend WHERE {BUDGET} AND spent <= $3");
-            for row in store.query(&old, &[id.clone(), sql::number(place), lapsed.into()]).await?.iter() {
+            for row in store.query(&old, &[id.clone(), int(place), lapsed.into()]).await?.iter() {
                 account.used = account.used - amount(row)?;
             }
         }
@@ -181,7 +177,7 @@ async fn unspend(store: &mut Transaction, call: [Value; 4], cost: Amount) -> Res
     let found = store.query(&select, &call).await?;
     let Some(batch) = found.first() else { return Ok(false) };
     let [delegation, place, spent, _] = call;
-    let (key, rest) = ([delegation, place, spent, sql::number(batch.get(1)?)], amount(batch)? - cost);
+    let (key, rest) = ([delegation, place, spent, int(batch.get(1)?)], amount(batch)? - cost);
     // The serving role may not update a spend.
     store.execute(&format!("DELETE FROM perpro_spend WHERE {BUDGET} AND spent = $3 AND seq = $4"), &key).await?;
     store.execute(INSERT_SPEND, &[&key[..], &[rest.to_string().into()]].concat()).await?;
@@ -189,7 +185,7 @@ async fn unspend(store: &mut Transaction, call: [Value; 4], cost: Amount) -> Res
 }
 
 fn spend(delegation: u64, place: u64, entry: Receipt) -> [Value; 4] {
-    [sql::number(delegation), sql::number(place), sql::time(entry.time), sql::number(entry.seq)]
+    [int(delegation), int(place), sql::time(entry.time), int(entry.seq)]
 }
 
 fn amount(row: Row<'_>) -> Result<Amount> {

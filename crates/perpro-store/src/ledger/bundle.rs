@@ -13,7 +13,7 @@ use perpro_ledger::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Audit, Ledger, Query, read};
+use super::{Audit, Ledger, Query};
 use crate::{Error, Result};
 
 /// Proofs are made in memory, and this many take about 100 MB.
@@ -40,8 +40,7 @@ impl Ledger {
             if is_chosen && row.personal.is_none() {
                 blanks.insert(row.seq);
             } else if !blanks.is_empty()
-                && row.view().is_some_and(|view| view.is_notice())
-                && let Some(Notice::Erased(seqs)) = read(row)?.notice
+                && let Some(Notice::Erased(seqs)) = row.notice()
             {
                 is_chosen |= seqs.iter().filter(|seq| blanks.remove(seq)).count() > 0;
             }

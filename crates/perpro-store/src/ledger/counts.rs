@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use jiff::{SignedDuration, Timestamp};
-use perpro_ledger::{Outcome, index};
+use perpro_ledger::{
+    Outcome,
+    index::{self, MINUTE},
+};
 use serde::Serialize;
 
 use super::Ledger;
@@ -12,7 +15,6 @@ use crate::{
     table::{self, Scan, int},
 };
 
-const MINUTE: i64 = 60_000_000;
 const MAX_STEPS: i64 = 100_000;
 
 /// The calls in one step of time.

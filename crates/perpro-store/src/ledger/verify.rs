@@ -17,7 +17,7 @@ use perpro_ledger::{
     verify::{Examined, Fault, Report, Trust, Verifier},
 };
 
-use super::Ledger;
+use super::{Ledger, first_kept};
 use crate::{
     Error, Result, Settings, index,
     keyring::Keyring,
@@ -101,10 +101,8 @@ impl Ledger {
             },
             None => None,
         };
-        let (first, highest) = (
-            pruned.as_ref().map_or(0, |(_, pruned)| pruned.tree.size()) + 1,
-            rows.as_ref().map_or(0, |rows| *rows.end()),
-        );
+        let first = first_kept(pruned.as_ref().map(|(_, pruned)| pruned));
+        let highest = rows.as_ref().map_or(0, |rows| *rows.end());
         let last = claimed.map_or(highest, |claimed| claimed.tree.size());
         let mut verifier = Verifier::new(trust, pruned, audit.listed);
         if let Some(rows) = rows.as_ref().filter(|rows| *rows.start() < first) {
