@@ -11,7 +11,7 @@ use perpro_sql::Scope;
 
 use crate::{
     Caller, Refusal,
-    answers::{Filters, Known},
+    answers::{Callable, Kept, Known},
     handle::Core,
 };
 
@@ -26,7 +26,7 @@ pub(crate) struct Actor {
     now: i64,
     known: Arc<Known>,
     /// The answers that hold for this call only.
-    passing: Filters,
+    passing: Kept,
 }
 
 impl Actor {
@@ -36,25 +36,34 @@ impl Actor {
         let (subject, agent) = named.ok_or_else(|| Refusal::denied(rule::NO_PRINCIPAL))?;
         let known = core.answers.of(core.principals.find(core, &subject, caller).await?, &agent);
         let now = Timestamp::now().as_millisecond();
-        Ok(Self { core: core.clone(), subject, agent, now, known, passing: Filters::default() })
+        Ok(Self { core: core.clone(), subject, agent, now, known, passing: Kept::default() })
     }
 
     pub fn principal(&self) -> &Entity {
         &self.known.principal
     }
 
-    /// The policy's answer for a record type, or under `call` for a tool.
-    pub fn answer(&self, name: &str, action: &str, after: bool) -> Result<Arc<Filter>, PolicyError> {
-        let policy = &self.core.policy;
-        let filters = if policy.is_cacheable(action, name) { &self.known.filters } else { &self.passing };
-        filters.remember((name, action, after), || {
-            let question = Question { principal: self.principal(), agent: &self.agent, action, now: self.now, after };
-            let ask = || match action {
-                action::CALL => policy.arguments(&question, name),
-                _ => policy.records(&question, name),
-            };
-            catch_unwind(AssertUnwindSafe(ask)).unwrap_or_else(|_| Err(PolicyError("the policy panicked".into())))
+    /// The policy's answer for a tool.
+    pub fn callable(&self, tool: &str) -> Result<Arc<Callable>, PolicyError> {
+        self.kept(action::CALL, tool).tools.remember((tool, action::CALL, false), || {
+            let filter = self.ask(action::CALL, false, |question| self.core.policy.arguments(question, tool))?;
+            Ok(Callable::new(filter, self.core.schema.tools.get(tool)))
         })
+    }
+
+    fn kept(&self, action: &str, name: &str) -> &Kept {
+        if self.core.policy.is_cacheable(action, name) { &self.known.kept } else { &self.passing }
+    }
+
+    fn ask(
+        &self,
+        action: &str,
+        after: bool,
+        answer: impl FnOnce(&Question<'_>) -> Result<Filter, PolicyError>,
+    ) -> Result<Filter, PolicyError> {
+        let question = Question { principal: self.principal(), agent: &self.agent, action, now: self.now, after };
+        catch_unwind(AssertUnwindSafe(|| answer(&question)))
+            .unwrap_or_else(|_| Err(PolicyError("the policy panicked".into())))
     }
 }
 
@@ -62,7 +71,9 @@ impl Scope for Actor {
     fn filter(&self, record_type: &str, action: &str, after: bool) -> Result<Arc<Filter>, PolicyError> {
         match action {
             action::CALL => Err(PolicyError("`call` is an action on tools, and not on records".into())),
-            _ => self.answer(record_type, action, after),
+            _ => self.kept(action, record_type).records.remember((record_type, action, after), || {
+                self.ask(action, after, |question| self.core.policy.records(question, record_type))
+            }),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use perpro_policy::{Entity, Filter};
+use perpro_policy::{Entity, Filter, RecordType};
 use quick_cache::{Equivalent, Weighter, sync::Cache};
 
 /// About how many principals are remembered. One with large sets counts as several.
@@ -12,19 +12,32 @@ const REMEMBERED: usize = 8192;
 const ELEMENTS_PER_PRINCIPAL: usize = 32;
 
 /// Filters by record type or tool, action, and whether they are for after an update.
-#[derive(Default)]
-pub(crate) struct Filters(RwLock<HashMap<Box<str>, Vec<Remembered>>>);
+pub(crate) struct Filters<T = Filter>(RwLock<HashMap<Box<str>, Vec<Remembered<T>>>>);
 
-struct Remembered {
+struct Remembered<T> {
     action: Box<str>,
     after: bool,
-    filter: Arc<Filter>,
+    filter: Arc<T>,
+}
+
+/// The arguments with which a tool may be called.
+pub(crate) struct Callable {
+    pub filter: Filter,
+    /// The parameters that the filter reads. No other need fit a policy's types, as a number with many places does not.
+    pub reads: Option<RecordType>,
+}
+
+/// The answers about records, and those about tools.
+#[derive(Default)]
+pub(crate) struct Kept {
+    pub records: Filters,
+    pub tools: Filters<Callable>,
 }
 
 /// A principal as it was read for a call. A change to anything that the policy reads of it makes another.
 pub(crate) struct Known {
     pub principal: Arc<Entity>,
-    pub filters: Filters,
+    pub kept: Kept,
 }
 
 pub(crate) struct Answers(Cache<Key, Arc<Known>, BySize>);
@@ -38,14 +51,20 @@ struct KeyRef<'a>(&'a Entity, &'a str);
 #[derive(Clone)]
 struct BySize;
 
-impl Filters {
+impl<T> Default for Filters<T> {
+    fn default() -> Self {
+        Self(RwLock::default())
+    }
+}
+
+impl<T> Filters<T> {
     /// Gives the same `Arc` each time, by whose address the rewriter knows the SQL that it made.
     pub fn remember<E>(
         &self,
         (name, action, after): (&str, &str, bool),
-        answer: impl FnOnce() -> Result<Filter, E>,
-    ) -> Result<Arc<Filter>, E> {
-        let find = |kept: &Vec<Remembered>| {
+        answer: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
+        let find = |kept: &Vec<Remembered<T>>| {
             kept.iter().find(|kept| *kept.action == *action && kept.after == after).map(|kept| kept.filter.clone())
         };
         if let Some(filter) = self.0.read().get(name).and_then(find) {
@@ -61,6 +80,18 @@ impl Filters {
     }
 }
 
+impl Callable {
+    pub fn new(filter: Filter, parameters: Option<&RecordType>) -> Self {
+        let reads = parameters.filter(|_| !filter.is_all()).cloned().map(|mut parameters| {
+            let read = filter.selection();
+            parameters.attributes.retain(|name, _| read.fields.contains(name));
+            parameters.sets.retain(|name, _| read.sets.contains(name));
+            parameters
+        });
+        Self { filter, reads }
+    }
+}
+
 impl Answers {
     pub fn new() -> Self {
         Self(Cache::with_weighter(REMEMBERED, REMEMBERED as u64, BySize))
@@ -68,7 +99,7 @@ impl Answers {
 
     pub fn of(&self, principal: Entity, agent: &str) -> Arc<Known> {
         self.0.get(&KeyRef(&principal, agent)).unwrap_or_else(|| {
-            let known = Arc::new(Known { principal: Arc::new(principal), filters: Filters::default() });
+            let known = Arc::new(Known { principal: Arc::new(principal), kept: Kept::default() });
             self.0.insert(Key(known.principal.clone(), agent.into()), known.clone());
             known
         })

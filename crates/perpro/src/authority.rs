@@ -24,6 +24,7 @@ pub use action::{Action, Fields};
 pub use admit::MakeEntry;
 pub use ask::{Ask, Barred, Ending, Mark, Stop};
 pub use authorize::{Decision, Intent, Permit};
+pub(crate) use cancel::CANCELLED;
 pub use decide::Question;
 pub use error::Error;
 pub use explain::{Explanation, Reason};

@@ -2,6 +2,8 @@
 
 mod end;
 mod narrowed;
+mod nesting;
+mod own;
 mod protected;
 mod records;
 mod statement;
@@ -15,6 +17,7 @@ use perpro_policy::{Entity, Name};
 use serde_json::Value as Json;
 
 pub(crate) use narrowed::Narrowed;
+pub(crate) use nesting::{OUTER_IS_OVER, misuse};
 pub use protected::Protected;
 pub(crate) use transaction::Participant;
 
@@ -35,7 +38,7 @@ struct Running {
     decision: Decision,
     narrowed: Narrowed,
     progress: Mutex<Progress>,
-    transaction: tokio::sync::Mutex<Option<Box<dyn Participant>>>,
+    transaction: Arc<tokio::sync::Mutex<Option<Box<dyn Participant>>>>,
 }
 
 #[derive(Default)]
@@ -44,6 +47,8 @@ struct Progress {
     is_checked: bool,
     /// An effect that no rollback reaches may have begun. `None` where the tool has not said.
     has_sent: Option<bool>,
+    /// A call within this one had such an effect.
+    inner_has_sent: bool,
     is_committing: bool,
     keeps_budget: bool,
     /// Resources that the tool has yet to check.
@@ -112,6 +117,7 @@ impl Call {
     /// is never a denial, a failure is `unknown`, and what it took from a budget stays spent.
     pub fn sending(&self) -> Result<(), Denied> {
         self.alive()?;
+        self.require_leave()?;
         if !self.0.progress.lock().unchecked.is_empty() {
             return Err(self.deny(perpro_policy::rule::OUT_OF_SCOPE_RECORD));
         }
@@ -161,6 +167,16 @@ impl Call {
     /// Ends the call in this way, unless it was refused already.
     pub(crate) fn refuse(&self, refusal: impl Into<Refusal>) -> Denied {
         Denied { rule: self.0.progress.lock().refusal.get_or_insert(refusal.into()).rule.clone() }
+    }
+
+    /// Ends the call as an error of the database's.
+    pub(crate) fn fail(&self, error: perpro_db::Error) -> Denied {
+        self.refuse(perpro_sql::Error::from(error))
+    }
+
+    fn has_sent(&self) -> Option<bool> {
+        let progress = self.0.progress.lock();
+        if progress.inner_has_sent { Some(true) } else { progress.has_sent }
     }
 }
 

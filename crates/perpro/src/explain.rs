@@ -93,7 +93,10 @@ impl Perpro {
         let records = asked
             .into_iter()
             .map(|(action, name)| (format!("{action} {name}"), text(actor.filter(name, action, false))));
-        [(action::CALL.to_owned(), text(actor.answer(tool, action::CALL, false)))].into_iter().chain(records).collect()
+        [(action::CALL.to_owned(), text(actor.callable(tool).map(|callable| callable.filter.clone().into())))]
+            .into_iter()
+            .chain(records)
+            .collect()
     }
 }
 

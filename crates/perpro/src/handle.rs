@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use foldhash::HashMap;
 use perpro_db::Database;
 use perpro_ledger::Redactor;
-use perpro_policy::{Name, Policy, Schema, action};
+use perpro_policy::{Name, Policy, Schema};
 use perpro_sql::Rewriter;
 use perpro_store::Store;
 
@@ -71,7 +71,7 @@ impl Perpro {
         };
         let is_visible = |name: &str| match self.0.tool(name) {
             Some(tool) if tool.bypass.is_some() => true,
-            Some(_) => actor.answer(name, action::CALL, false).is_ok_and(|filter| !filter.is_none()),
+            Some(_) => actor.callable(name).is_ok_and(|callable| !callable.filter.is_none()),
             None => false,
         };
         Ok(tools.into_iter().filter(|tool| is_visible(name(tool))).collect())

@@ -13,7 +13,7 @@ use perpro_sql::Query;
 
 pub use lent::Lent;
 pub(crate) use session::Executed;
-pub(crate) use source::{Origin, Source};
+pub(crate) use source::Source;
 pub(crate) use statements::Statements;
 
 /// An open transaction of one library's.

@@ -12,6 +12,8 @@ use crate::{Call, Caller, Failure, Perpro, Refusal};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inventory {
     names: BTreeMap<String, Coverage>,
+    /// The lists that the server failed to give.
+    unread: Vec<&'static str>,
 }
 
 /// How one name is covered.
@@ -47,7 +49,7 @@ impl Perpro {
         let registered = registered.into_iter().map(Into::into).map(|name: String| (name.clone(), coverage(&name)));
         let mut names: BTreeMap<_, _> = declared.collect();
         names.extend(registered);
-        Inventory { names }
+        Inventory { names, unread: Vec::new() }
     }
 
     /// Like [`invoke`](Self::invoke), for a name that an agent chose. One that is not registered in `inventory` is
@@ -96,10 +98,15 @@ impl Inventory {
         self
     }
 
-    /// Whether there is a registered name, and each is guarded or exempt.
+    #[cfg(feature = "rmcp")]
+    pub(crate) fn lacking(self, unread: Vec<&'static str>) -> Self {
+        Self { unread, ..self }
+    }
+
+    /// Whether the server gave all of its lists, there is a registered name, and each is guarded or exempt.
     pub fn is_complete(&self) -> bool {
         let is_gap = |coverage: &Coverage| matches!(coverage, Coverage::Unguarded | Coverage::Bypassing);
-        self.registered().next().is_some() && !self.names.values().any(is_gap)
+        self.unread.is_empty() && self.registered().next().is_some() && !self.names.values().any(is_gap)
     }
 
     /// Fails unless the inventory [is complete](Self::is_complete). Call it at boot.
@@ -110,7 +117,7 @@ impl Inventory {
 
 impl<N: Into<String>> FromIterator<(N, Coverage)> for Inventory {
     fn from_iter<I: IntoIterator<Item = (N, Coverage)>>(names: I) -> Self {
-        Self { names: names.into_iter().map(|(name, coverage)| (name.into(), coverage)).collect() }
+        Self { names: names.into_iter().map(|(name, coverage)| (name.into(), coverage)).collect(), unread: Vec::new() }
     }
 }
 
@@ -149,6 +156,9 @@ impl fmt::Display for Inventory {
             if let Some(note) = coverage.note() {
                 writeln!(f, "  {:<12} {}: {note}", coverage.word(), name.escape_debug())?;
             }
+        }
+        for list in &self.unread {
+            writeln!(f, "The server failed to list its {list}.")?;
         }
         f.write_str(if self.is_complete() { "Coverage is complete." } else { "Coverage is incomplete." })
     }

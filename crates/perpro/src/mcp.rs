@@ -42,17 +42,14 @@ impl Builder {
     /// Builds, and wraps `server`. The server is asked what it offers, so that its tools' schemas are enforced and
     /// a policy can read their arguments.
     pub async fn wrap<S: ServerHandler>(mut self, server: S) -> Result<Guarded<S>, BuildError> {
-        let offer = Offer::of(&server).await.unwrap_or_else(|error| {
-            tracing::warn!(%error, "the server gave no list, so its inventory is empty");
-            Offer::default()
-        });
+        let offer = Offer::of(&server).await;
         for (name, guard) in self.guards.iter_mut().filter(|(_, guard)| guard.schema.is_none()) {
             let listed = offer.tools.iter().find(|tool| *tool.name == **name).cloned();
             guard.schema = listed.or_else(|| server.get_tool(name)).map(|tool| tool.input_schema);
         }
         let perpro = self.build().await?;
         let resources = Arc::new(Resources::new(&perpro));
-        let inventory = Arc::new(perpro.inventory(offer.names(&resources)));
+        let inventory = Arc::new(perpro.inventory(offer.names(&resources)).lacking(offer.unread));
         Ok(Guarded { server, perpro, inventory, resources, resolver: None, observer: None })
     }
 }

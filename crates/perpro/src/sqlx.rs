@@ -72,7 +72,10 @@ impl<DB: Driver> Scoped<DB> {
     ) -> BoxFuture<'_, Result<Executed<Transaction<'static, DB>>, Error>> {
         let arguments = match query.take_arguments() {
             Ok(arguments) => arguments.unwrap_or_default(),
-            Err(error) => return std::future::ready(Err(Error::Encode(error))).boxed(),
+            Err(error) => {
+                self.0.fail(perpro_db::Error::new(perpro_db::ErrorKind::Other, error.to_string()));
+                return std::future::ready(Err(Error::Encode(error))).boxed();
+            }
         };
         let count = arguments.len();
         self.0.execute::<Transaction<'static, DB>>(query.sql(), (Given::Bound(arguments), count), step)

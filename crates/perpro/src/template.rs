@@ -82,7 +82,13 @@ impl Template {
         let text = self.variables.iter().fold(self.start.clone(), |text, Variable { spans_segments, after, .. }| {
             text + if *spans_segments { "{+_}" } else { "{_}" } + after
         });
-        Self::new(&loosely(&text)).read(&loosely(uri)).is_some()
+        let fits = |text: &str| Self::new(&loosely(text)).read(&loosely(uri)).is_some();
+        // An expression such as `{?query}` is not read here, so it may stand for anything.
+        let is_unread = |(at, _): &(usize, _)| text.get(at + 1..).and_then(Variable::new).is_none();
+        match text.match_indices('{').find(is_unread).and_then(|(at, _)| text.get(..at)) {
+            Some(start) => fits(start) || fits(&format!("{start}{{+_}}")),
+            None => fits(&text),
+        }
     }
 }
 

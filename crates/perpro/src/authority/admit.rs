@@ -13,7 +13,11 @@ use perpro_store::{
     authority::{Admission, Admitted, Holding, Verdict},
 };
 
-use super::{Ask, Authority, Barred, Ending, Mark, Pass, Stop, cancel::unless_dropped, pass::Basis};
+use super::{
+    Ask, Authority, Barred, Ending, Mark, Pass, Stop,
+    cancel::{Owed, Recorded},
+    pass::Basis,
+};
 
 /// Makes a call's entry. It may run in the store's committer.
 pub trait MakeEntry: Fn(Mark<'_>) -> Entry + Clone + Send + Sync + 'static {}
@@ -48,10 +52,13 @@ impl Authority {
     ) -> Result<Receipt, Stop> {
         let last = entry(pass.mark());
         let Basis::Presumed(version) = pass.basis else { return Ok(self.abandon(pass, ending, last).await?) };
-        match self.0.store.append_under(last, version).await {
-            Err(Error::Stale) => Box::pin(self.reconsider(&pass, ask, ending, entry)).await,
-            receipt => Ok(receipt?),
-        }
+        let mut owed = Owed::new(self, entry);
+        let receipt = match owed.wait(self.0.store.append_under(last, version), |_| Recorded::Whole).await {
+            Err(Error::Stale) => Box::pin(self.reconsider(&pass, ask, ending, &mut owed)).await,
+            receipt => receipt.map_err(Stop::from),
+        };
+        owed.settled();
+        receipt
     }
 
     /// Queues the last entry of a call that gives no result. It need not be awaited, so `Drop` can use it.
@@ -63,6 +70,13 @@ impl Authority {
     }
 
     pub(super) async fn start(&self, ask: &Ask<'_>, start: Start, entry: impl MakeEntry) -> Result<Pass, Stop> {
+        let mut owed = Owed::new(self, entry);
+        let pass = self.enter(ask, start, &mut owed).await;
+        owed.settled();
+        pass
+    }
+
+    async fn enter(&self, ask: &Ask<'_>, start: Start, owed: &mut Owed<'_, impl MakeEntry>) -> Result<Pass, Stop> {
         let mut holding = self.holding(ask).await?;
         let (store, version) = (&self.0.store, holding.version);
         let phase = if start == Start::Host { Phase::Whole } else { Phase::Begin };
@@ -72,9 +86,9 @@ impl Authority {
                 if start == Start::Read {
                     return Ok(pass);
                 }
-                let begun = store.append_under(entry(Mark::admitting(&pass.admitted, phase)), version);
-                let cancel = self.cancellation(phase, entry.clone());
-                match unless_dropped(begun, |receipt| cancel(Admitted::default(), receipt)).await {
+                let begun = store.append_under((owed.entry)(Mark::admitting(&pass.admitted, phase)), version);
+                let free = |receipt| Pass { basis: Basis::Recorded(receipt), admitted: Admitted::default() };
+                match owed.wait(begun, move |receipt| Recorded::admitting(free(receipt), phase)).await {
                     Err(Error::Stale) => {}
                     receipt => return Ok(Pass { basis: Basis::Recorded(receipt?), ..pass }),
                 }
@@ -82,7 +96,8 @@ impl Authority {
             Some(None) => {}
             None => {
                 let barred = Barred::by(&holding.hindrance());
-                match store.append_under(entry(barred.mark()), version).await {
+                let refused = store.append_under((owed.entry)(barred.mark()), version);
+                match owed.wait(refused, |_| Recorded::Whole).await {
                     Err(Error::Stale) => {}
                     receipt => return Err(receipt.map(|_| Stop::Refused(barred))?),
                 }
@@ -91,7 +106,7 @@ impl Authority {
         holding = self.holding(ask).await?;
         loop {
             let grant = self.grant(&holding, ask, start);
-            match Box::pin(self.commit(ask, holding, grant, phase, entry.clone())).await? {
+            match Box::pin(self.commit(ask, holding, grant, phase, owed)).await? {
                 Ok((admitted, receipt)) => return Ok(Pass { basis: Basis::Recorded(receipt), admitted }),
                 Err(current) => holding = current,
             }
@@ -115,7 +130,7 @@ impl Authority {
         ran: &Pass,
         ask: &Ask<'_>,
         ending: Ending,
-        entry: impl MakeEntry,
+        owed: &mut Owed<'_, impl MakeEntry>,
     ) -> Result<Receipt, Stop> {
         let mut holding = self.holding(ask).await?;
         loop {
@@ -127,10 +142,10 @@ impl Authority {
             if !grant.as_ref().is_none_or(is_alike) {
                 let reason = "Your delegations changed during the call. Make it again.";
                 let barred = Barred { is_outdated: true, ..Barred::denied(rule::NO_MATCHING_DELEGATION, Some(reason)) };
-                self.0.store.append(entry(barred.mark())).await?;
+                owed.wait(self.0.store.append((owed.entry)(barred.mark())), |_| Recorded::Whole).await?;
                 return Err(Stop::Refused(barred));
             }
-            match self.commit(ask, holding, grant, Phase::Whole, entry.clone()).await? {
+            match self.commit(ask, holding, grant, Phase::Whole, owed).await? {
                 Ok((_, receipt)) => return Ok(receipt),
                 Err(current) => holding = current,
             }
@@ -144,24 +159,25 @@ impl Authority {
         holding: Arc<Holding>,
         grant: Option<Grant>,
         phase: Phase,
-        entry: impl MakeEntry,
+        owed: &mut Owed<'_, impl MakeEntry>,
     ) -> Result<Result<(Admitted, Receipt), Arc<Holding>>, Stop> {
         let request = ask.request(Timestamp::now());
         let costs = grant.iter().flat_map(Grant::candidates).filter_map(|one| Some((one.id, one.costs(&request)?)));
         let costs = costs.collect();
         let petition = grant.as_ref().filter(|grant| grant.requires_approval()).map(|_| self.petition(ask));
-        let cancel = self.cancellation(phase, entry.clone());
+        let entry = owed.entry.clone();
         let record = move |verdict: &Verdict| match verdict {
             Ok(admitted) => entry(Mark::admitting(admitted, phase)),
             Err(hindrance) => entry(Barred::by(hindrance).mark()),
         };
-        let undo = |answer| {
-            if let Ok((Ok(admitted), receipt)) = answer {
-                cancel(admitted, receipt);
+        let recorded = move |answer| match answer {
+            Ok((Ok(admitted), receipt)) => {
+                Recorded::admitting(Pass { basis: Basis::Recorded(receipt), admitted }, phase)
             }
+            Ok((Err(_), _)) => Recorded::Whole,
+            Err(_) => Recorded::Nothing,
         };
-        match unless_dropped(self.register().admit(Admission { holding, grant, costs, petition }, record), undo).await?
-        {
+        match owed.wait(self.register().admit(Admission { holding, grant, costs, petition }, record), recorded).await? {
             Ok((Ok(admitted), receipt)) => Ok(Ok((admitted, receipt))),
             Ok((Err(hindrance), _)) => Err(Stop::Refused(Barred::by(&hindrance))),
             Err(current) => Ok(Err(self.remember(current))),

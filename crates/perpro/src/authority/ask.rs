@@ -44,6 +44,11 @@ pub struct Mark<'a> {
     pub approval: Option<u64>,
 }
 
+impl Mark<'_> {
+    /// For the only entry of a call that no delegation decided.
+    pub(crate) const ALONE: Self = Self { phase: Phase::Whole, refusal: None, delegations: &[], approval: None };
+}
+
 /// How a call that was admitted ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {

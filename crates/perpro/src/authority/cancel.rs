@@ -1,47 +1,99 @@
-//! A call that is dropped while its beginning is being committed.
+//! A call that is dropped while the delegations are being asked. It leaves one row in the ledger, wherever that is.
 //!
-//! The commit goes ahead all the same. Left at that, the ledger would say that the outcome is not known and the
-//! budgets would stay spent, although the tool never ran.
+//! A commit that is queued goes ahead all the same, and only its answer tells what is left to do. It may have
+//! recorded nothing, or a beginning whose budgets would stay spent although the tool never ran.
 
-use perpro_ledger::{Outcome, Phase, Receipt};
+use perpro_ledger::{Outcome, Phase};
 use perpro_policy::rule;
-use perpro_store::{Pending, Result, authority::Admitted};
+use perpro_store::{Error, Pending, Result};
 use tokio::runtime::Handle;
 
-use super::{Authority, Ending, MakeEntry, Mark, Pass, pass::Basis};
+use super::{Authority, Ending, MakeEntry, Mark, Pass};
 
-struct Waiting<T: Send + 'static, F: FnOnce(T) + Send + 'static>(Option<(Pending<T>, F)>);
+/// The outcome and the rule of such a call.
+pub const CANCELLED: (Outcome, &str) = (Outcome::Error, rule::TOOL_ERROR);
+
+/// A call's row, which is written as a cancellation if this is dropped before it is [`settled`](Self::settled).
+pub(super) struct Owed<'a, E: MakeEntry> {
+    authority: &'a Authority,
+    pub entry: E,
+    is_due: bool,
+}
+
+/// What a commit recorded of a call.
+pub(super) enum Recorded {
+    Nothing,
+    Beginning(Pass),
+    Whole,
+}
+
+struct Waiting<T: Send + 'static, F: FnOnce(Result<T>) + Send + 'static>(Option<(Pending<T>, F)>);
+
+impl<'a, E: MakeEntry> Owed<'a, E> {
+    pub fn new(authority: &'a Authority, entry: E) -> Self {
+        Self { authority, entry, is_due: true }
+    }
+
+    /// Waits for a commit. If this is dropped first, `recorded` gets the answer.
+    pub async fn wait<T: Send + 'static>(
+        &mut self,
+        pending: Pending<T>,
+        recorded: impl FnOnce(T) -> Recorded + Send + 'static,
+    ) -> Result<T> {
+        let (authority, entry) = (self.authority.clone(), self.entry.clone());
+        let cancel = move |answer| match answer {
+            Ok(answer) => authority.cancel(recorded(answer), &entry),
+            Err(Error::Stale) => authority.cancel(Recorded::Nothing, &entry),
+            Err(_) => {}
+        };
+        let mut waiting = Waiting(None);
+        self.is_due = false;
+        let answer = (&mut waiting.0.insert((pending, cancel)).0).await;
+        (waiting.0, self.is_due) = (None, true);
+        answer
+    }
+
+    /// The caller has its answer.
+    pub fn settled(mut self) {
+        self.is_due = false;
+    }
+}
+
+impl Recorded {
+    /// By the entry that let a call start.
+    pub fn admitting(pass: Pass, phase: Phase) -> Self {
+        if phase == Phase::Begin { Self::Beginning(pass) } else { Self::Whole }
+    }
+}
 
 impl Authority {
-    /// What ends a call that was admitted after its caller had gone.
-    pub(super) fn cancellation<E: MakeEntry>(&self, phase: Phase, entry: E) -> impl FnOnce(Admitted, Receipt) + use<E> {
-        let authority = (phase == Phase::Begin).then(|| self.clone());
-        move |admitted, receipt| {
-            let Some(authority) = authority else { return };
-            let pass = Pass { basis: Basis::Recorded(receipt), admitted };
-            let last = entry(Mark { refusal: Some((Outcome::Error, rule::TOOL_ERROR)), ..pass.mark() });
-            authority.abandon(pass, Ending::Failed, last);
+    fn cancel(&self, recorded: Recorded, entry: &impl MakeEntry) {
+        let last = |mark: Mark<'_>| entry(Mark { refusal: Some(CANCELLED), ..mark });
+        match recorded {
+            Recorded::Nothing => drop(self.0.store.append(last(Mark::ALONE))),
+            Recorded::Beginning(pass) => {
+                let last = last(pass.mark());
+                self.abandon(pass, Ending::Failed, last);
+            }
+            Recorded::Whole => {}
         }
     }
 }
 
-/// Waits for a commit. If this is dropped first, `undo` gets the answer.
-pub async fn unless_dropped<T: Send + 'static>(
-    pending: Pending<T>,
-    undo: impl FnOnce(T) + Send + 'static,
-) -> Result<T> {
-    let mut waiting = Waiting(None);
-    let answer = (&mut waiting.0.insert((pending, undo)).0).await;
-    waiting.0 = None;
-    answer
+impl<E: MakeEntry> Drop for Owed<'_, E> {
+    fn drop(&mut self) {
+        if self.is_due {
+            self.authority.cancel(Recorded::Nothing, &self.entry);
+        }
+    }
 }
 
-impl<T: Send + 'static, F: FnOnce(T) + Send + 'static> Drop for Waiting<T, F> {
+impl<T: Send + 'static, F: FnOnce(Result<T>) + Send + 'static> Drop for Waiting<T, F> {
     fn drop(&mut self) {
-        if let Some((pending, undo)) = self.0.take()
+        if let Some((pending, cancel)) = self.0.take()
             && let Ok(runtime) = Handle::try_current()
         {
-            runtime.spawn(async { pending.await.map(undo) });
+            runtime.spawn(async { cancel(pending.await) });
         }
     }
 }

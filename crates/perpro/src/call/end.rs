@@ -9,11 +9,10 @@ use crate::{Effects, Failure, Refusal};
 impl Call {
     /// The body gave a result. It may leave if this succeeds.
     pub(crate) async fn finish(&self) -> Result<(), Refusal> {
-        let (refusal, is_checked) = {
-            let mut progress = self.0.progress.lock();
-            progress.has_ended = true;
-            let is_checked = progress.is_checked || self.guard().unscoped.is_some();
-            (progress.refusal.clone(), is_checked && progress.unchecked.is_empty())
+        let refusal = self.close();
+        let is_checked = {
+            let progress = self.0.progress.lock();
+            (progress.is_checked || self.guard().unscoped.is_some()) && progress.unchecked.is_empty()
         };
         let refusal = match refusal {
             None if is_checked => return self.commit().await,
@@ -52,18 +51,19 @@ impl Call {
     }
 
     fn close(&self) -> Option<Refusal> {
+        self.pass_on_effects();
         let mut progress = self.0.progress.lock();
         progress.has_ended = true;
         progress.refusal.clone()
     }
 
     fn may_have_sent(&self) -> bool {
-        self.0.progress.lock().has_sent.unwrap_or(self.guard().effects == Effects::Outside)
+        self.has_sent().unwrap_or(self.guard().effects == Effects::Outside)
     }
 
     /// A denial or an error means that nothing happened, so after an effect there is neither.
     fn after_sending(&self, refusal: Refusal) -> Refusal {
-        let has_sent = self.0.progress.lock().has_sent == Some(true);
+        let has_sent = self.has_sent() == Some(true);
         match refusal.outcome {
             Outcome::Deny if has_sent => Refusal::withheld(),
             Outcome::Error if has_sent => refusal.in_doubt(),
@@ -73,7 +73,12 @@ impl Call {
 
     async fn commit(&self) -> Result<(), Refusal> {
         let Some(transaction) = self.take_transaction().await else { return Ok(()) };
-        if let Some(trial) = &self.0.trace.trial {
+        // A statement on another task may have been running when the body returned.
+        if let Some(refusal) = self.close() {
+            transaction.rollback().await;
+            return Err(self.after_sending(refusal));
+        }
+        if let Some(trial) = self.trial() {
             return trial.instead_of_commit(transaction).await.map_err(|error| Refusal::failed(error.into()));
         }
         self.0.progress.lock().is_committing = self.guard().effects != Effects::None;

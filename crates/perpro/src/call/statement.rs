@@ -19,24 +19,32 @@ impl Call {
         let statement =
             required.map_or(Cow::Borrowed(statement), |action| Cow::Owned(statement.clone().requiring(action)));
         let arguments = self.0.decision.tool.bind(&statement, self.arguments(), database.dialect());
-        let output = if !self.writes() {
-            statement.read(database, self.scope(), &arguments, limit).await
-        } else {
-            Box::pin(async {
-                let mut transaction =
-                    self.transaction(statement.target().map(|name| &**name), database.begin()).await?;
-                Ok(statement.run(&mut transaction, self.scope(), &arguments, limit).await)
-            })
-            .await?
+        let conclude = |output: Result<Output, _>| {
+            let Output { json, records } = output.map_err(|error: perpro_sql::Error| self.refuse(error))?;
+            self.note(&statement, records);
+            // A SQL tool may name no table, and its guard then names no record.
+            if statement.types().is_empty() && self.guard().types.is_empty() && self.guard().resources.is_empty() {
+                self.checked(false);
+            }
+            Ok(json)
         };
-        let Output { json, records } = output.map_err(|error| self.refuse(error))?;
-        self.note(records);
-        Ok(json)
+        // A read joins the calls around it, to see what they have changed.
+        if !self.writes() && (self.outer().is_none() || !self.is_in_own().await) {
+            return conclude(statement.read(database, self.scope(), &arguments, limit).await);
+        }
+        Box::pin(async {
+            let mut own = self.transaction(statement.target().map(|name| &**name), self.begin_own(database)).await?;
+            let transaction = own.transaction().await.map_err(|error| self.fail(error))?;
+            // The transaction is still held, so no commit can come between a write and its denial.
+            conclude(statement.run(transaction, self.scope(), &arguments, limit).await)
+        })
+        .await
     }
 
     /// Denies the call unless it may run this statement.
     pub(crate) fn permit(&self, statement: &Statement) -> Result<(), Denied> {
         self.alive()?;
+        self.require_turn()?;
         if statement.kind() != StatementKind::Read && self.guard().effects == Effects::None {
             let error = perpro_db::Error::new(ErrorKind::ReadOnly, "a tool that only reads tried to write");
             return Err(self.refuse(crate::Refusal::denied(rule::TOOL_NOT_PERMITTED).because(error)));
@@ -44,8 +52,11 @@ impl Call {
         statement.types().iter().try_for_each(|record_type| self.reach(record_type))
     }
 
-    /// Lists what a statement returned or changed.
-    pub(crate) fn note(&self, records: Records) {
+    /// Lists what a statement returned or changed. One that names no table is no reason to let a result leave.
+    pub(crate) fn note(&self, statement: &Statement, records: Records) {
+        if statement.types().is_empty() {
+            return;
+        }
         self.checked(!records.ids.is_empty() || records.partial.values().any(|rows| *rows > 0));
         let mut notes = self.0.trace.notes.lock();
         match notes.records.is_empty() {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use perpro_ledger::Records;
-use perpro_policy::{Entity, Filter, Name, RecordType, Value, action, id_text, rule};
+use perpro_policy::{Entity, Name, Value, id_text, rule};
 use perpro_sql::{Lock, Scope, Session};
 use serde_json::Value as Json;
 
@@ -14,6 +14,7 @@ use crate::{
     actor::Actor,
     authority::{Ask, Facts, Target},
     call::Participant,
+    guard::IdSource,
     template::plain,
     tool::Tool,
 };
@@ -27,6 +28,8 @@ pub(crate) struct Decision {
     /// Those of them that only the tool can load, and so must check itself.
     pub deferred: Vec<Target>,
     pub facts: Facts,
+    /// For each of the tool's resources, the ids as the arguments give them.
+    ids: Vec<Vec<Json>>,
 }
 
 /// A record that the arguments name, on which the action is permitted.
@@ -42,9 +45,9 @@ impl Decision {
         let tool = trace.tool.clone().ok_or_else(|| Refusal::hidden(rule::NO_GUARD_DECLARED))?;
         let mut rule = match tool.bypass {
             Some(rule) => Some(rule.into()),
-            None => permit_call(&actor, &tool, trace, validity)?,
+            None => permit_call(&actor, trace, validity)?,
         };
-        let (mut resources, mut deferred) = (Vec::new(), Vec::new());
+        let (mut resources, mut deferred, mut given) = (Vec::new(), Vec::new(), Vec::new());
         for source in &tool.resources {
             let (record_type, ids) = (&source.record_type, source.ids(&trace.arguments).map_err(Refusal::invalid)?);
             let action = &tool.guard.action;
@@ -58,11 +61,12 @@ impl Decision {
                 deferred.extend(record.is_deferred.then(|| target.clone()));
                 resources.push(target);
             }
+            given.push(ids);
         }
         if resources.is_empty() && !tool.resources.is_empty() {
             return Err(Refusal::invalid("they name no record"));
         }
-        let mut decision = Self { actor, tool, resources, deferred, facts: Facts::new() };
+        let mut decision = Self { actor, tool, resources, deferred, facts: Facts::new(), ids: given };
         {
             let mut notes = trace.notes.lock();
             (notes.rule, notes.records) = (rule, decision.named());
@@ -81,17 +85,11 @@ impl Decision {
         mut transaction: &mut dyn Participant,
         changing: Option<&str>,
     ) -> Result<(), Refusal> {
-        for source in self.tool.resources.iter().filter(|source| trace.core.table_of(&source.record_type).is_some()) {
-            let ids = source.ids(&trace.arguments).map_err(Refusal::invalid)?;
-            permit_rows(
-                &self.actor,
-                &mut transaction,
-                &source.record_type,
-                &self.tool.guard.action,
-                &ids,
-                Lock::Update,
-            )
-            .await?;
+        for (IdSource { record_type, .. }, ids) in self.tool.resources.iter().zip(&self.ids) {
+            if trace.core.table_of(record_type).is_some() {
+                permit_rows(&self.actor, &mut transaction, record_type, &self.tool.guard.action, ids, Lock::Update)
+                    .await?;
+            }
         }
         facts::confirm(self, trace, transaction, changing).await
     }
@@ -119,37 +117,23 @@ impl Decision {
     }
 }
 
-fn permit_call(
-    actor: &Actor,
-    tool: &Tool,
-    trace: &Trace,
-    validity: Result<(), String>,
-) -> Result<Option<Name>, Refusal> {
-    let filter = actor.answer(&trace.name, action::CALL, false)?;
+fn permit_call(actor: &Actor, trace: &Trace, validity: Result<(), String>) -> Result<Option<Name>, Refusal> {
+    let callable = actor.callable(&trace.name)?;
+    let filter = &callable.filter;
     let nothing = Entity::default();
     let deciding = |arguments| filter.deciding_rule(arguments).cloned();
     if filter.is_none() {
         return Err(Refusal::hidden(deciding(&nothing).unwrap_or(rule::TOOL_NOT_PERMITTED.into())));
     }
     validity.map_err(Refusal::invalid)?;
-    let arguments = match (&tool.parameters, &trace.arguments) {
-        (Some(parameters), Json::Object(given)) if !filter.is_all() => {
-            &Entity::from_json(&read_by(&filter, &parameters.record_type), given).map_err(Refusal::invalid)?
-        }
+    let arguments = match (&callable.reads, &trace.arguments) {
+        (Some(reads), Json::Object(given)) => &Entity::from_json(reads, given).map_err(Refusal::invalid)?,
         _ => &nothing,
     };
     match filter.matches(arguments) {
         true => Ok(deciding(arguments)),
         false => Err(Refusal::denied(deciding(arguments).unwrap_or(rule::TOOL_NOT_PERMITTED.into()))),
     }
-}
-
-/// An argument that no rule reads need not fit a policy's types, as a number with many places does not.
-fn read_by(filter: &Filter, parameters: &RecordType) -> RecordType {
-    let (read, mut parameters) = (filter.selection(), parameters.clone());
-    parameters.attributes.retain(|name, _| read.fields.contains(name));
-    parameters.sets.retain(|name, _| read.sets.contains(name));
-    parameters
 }
 
 /// Foreign and missing rows are one and the same denial.

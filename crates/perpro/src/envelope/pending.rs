@@ -2,32 +2,33 @@
 
 use std::sync::Arc;
 
-use perpro_ledger::{Entry, Outcome, Phase};
+use perpro_ledger::{Entry, Outcome};
 
-use super::{Decision, Trace};
+use super::{Decision, Trace, trace::WAS_CANCELLED};
 use crate::{
-    Call, Failure, Refusal,
-    authority::{Ending, Mark, Pass, Stop},
+    Call, Refusal,
+    authority::{CANCELLED, Ending, Mark, Pass, Stop},
     call::Narrowed,
 };
-
-const ALONE: Mark<'static> = Mark { phase: Phase::Whole, refusal: None, delegations: &[], approval: None };
 
 pub(super) struct Pending {
     trace: Arc<Trace>,
     pass: Option<Pass>,
     call: Option<Call>,
+    /// Unless its body is running, the store or the delegations see to the call's entry from here on.
+    is_handed_over: bool,
 }
 
 impl Pending {
     pub fn new(trace: Arc<Trace>) -> Self {
-        Self { trace, pass: None, call: None }
+        Self { trace, pass: None, call: None, is_handed_over: false }
     }
 
     /// Records a refusal by the policy, and gives it back.
-    pub async fn refuse(self, refusal: Refusal) -> Refusal {
+    pub async fn refuse(mut self, refusal: Refusal) -> Refusal {
+        self.is_handed_over = true;
         self.trace.notes.lock().refusal = Some(refusal.clone());
-        match self.trace.core.store.append(self.trace.entry(ALONE)).await {
+        match self.trace.core.store.append(self.trace.entry(Mark::ALONE)).await {
             Ok(_) => refusal,
             Err(error) => Refusal::unrecorded(error, false),
         }
@@ -35,6 +36,7 @@ impl Pending {
 
     /// Asks the delegations. A call with effects is on record once they let it start.
     pub async fn admit(&mut self, decision: &Decision) -> Result<Narrowed, Refusal> {
+        self.is_handed_over = true;
         let (trace, ask) = (&self.trace, decision.ask(&self.trace));
         match trace.core.authority.admit(&ask, decision.has_effects(), self.entry()).await {
             Ok(pass) => Ok(Narrowed::new(self.pass.insert(pass), decision)),
@@ -53,7 +55,7 @@ impl Pending {
         let (authority, decision) = (&self.trace.core.authority, call.decision());
         let recorded = match self.pass.take() {
             Some(pass) => authority.settle(pass, &decision.ask(&self.trace), ending, self.entry()).await,
-            None => self.trace.core.store.append(self.trace.entry(ALONE)).await.map_err(Stop::Store),
+            None => self.trace.core.store.append(self.trace.entry(Mark::ALONE)).await.map_err(Stop::Store),
         };
         recorded
             .map(drop)
@@ -80,7 +82,6 @@ impl Pending {
     fn stopped(&self, stop: Stop, decision: &Decision, may_have_happened: bool) -> Result<(), Refusal> {
         let core = &self.trace.core;
         let is_plain_read = !decision.has_effects() && core.authority.is_exempt(&decision.tool.guard.action);
-        self.trace.notes.lock().is_queued = true;
         match stop {
             Stop::Refused(barred) => Err(barred.into()),
             Stop::Store(error) if core.reads_survive_the_ledger && is_plain_read => {
@@ -94,25 +95,20 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        const CANCELLED: &str = "It was cancelled.";
-        let mut ending = Ending::Failed;
-        if let Some(call) = self.call.take() {
-            ending = self.end(&call, Some(call.abandon(CANCELLED)));
-        } else {
-            let mut notes = self.trace.notes.lock();
-            if notes.is_queued {
-                return;
-            }
-            let cancelled = || Refusal::failed(Failure::from(CANCELLED).summary(CANCELLED));
-            notes.refusal.get_or_insert_with(cancelled);
-        }
         let core = &self.trace.core;
+        let Some(call) = self.call.take() else {
+            if !self.is_handed_over {
+                drop(core.store.append(self.trace.entry(Mark { refusal: Some(CANCELLED), ..Mark::ALONE })));
+            }
+            return;
+        };
+        let ending = self.end(&call, Some(call.abandon(WAS_CANCELLED)));
         match self.pass.take() {
             Some(pass) => {
                 let entry = self.trace.entry(pass.mark());
                 core.authority.abandon(pass, ending, entry);
             }
-            None => drop(core.store.append(self.trace.entry(ALONE))),
+            None => drop(core.store.append(self.trace.entry(Mark::ALONE))),
         }
     }
 }

@@ -7,17 +7,27 @@ use perpro_ledger::{self as ledger, CallId, Entry, Outcome, Partial, Phase, Reco
 use perpro_policy::{Name, rule};
 use serde_json::Value as Json;
 
-use crate::{Caller, Effects, Perpro, Refusal, authority::Mark, handle::Core, tool::Tool, trial::Trial};
+use crate::{
+    Call, Caller, Effects, Perpro, Refusal,
+    authority::{CANCELLED, Mark},
+    handle::Core,
+    tool::Tool,
+    trial::Trial,
+};
 
 /// The most ids of records that a read lists. It gives the count of any more.
 const MAX_LISTED: usize = 1000;
 
+pub(super) const WAS_CANCELLED: &str = "It was cancelled.";
+
 pub(crate) struct Trace {
     pub core: Arc<Core>,
     pub id: CallId,
-    parent: Option<CallId>,
+    /// The call whose body made this one.
+    pub parent: Option<Call>,
+    /// The transaction that the host had lent when it began.
     #[cfg(feature = "sqlx")]
-    pub origin: crate::host::Origin,
+    pub lent: Option<crate::host::Source>,
     pub caller: Caller,
     pub name: Name,
     pub tool: Option<Arc<Tool>>,
@@ -34,8 +44,6 @@ pub(crate) struct Notes {
     pub rule: Option<Name>,
     pub records: Records,
     pub partial: Partial,
-    /// The entry that ends the call, or a beginning that will stand for it, has gone to the store.
-    pub is_queued: bool,
     pub refusal: Option<Refusal>,
 }
 
@@ -50,16 +58,16 @@ impl Trace {
         };
         let parameters = tool.as_ref().and_then(|tool| tool.parameters.as_ref());
         let validity = parameters.map_or(Ok(()), |parameters| parameters.admit(&mut arguments));
-        let (id, outer, mut caller) = (CallId::new(), super::current(), caller.clone());
-        let trial = outer.as_ref().and_then(|outer| outer.trace().trial.clone()).or_else(|| core.trials.of(&name, id));
+        let (id, parent, mut caller) = (CallId::new(), super::current(), caller.clone());
+        let trial =
+            parent.as_ref().and_then(|parent| parent.trace().trial.clone()).or_else(|| core.trials.of(&name, id));
         if trial.is_some() {
             caller = caller.with_metadata("perpro/check", "a trial, whose writes are rolled back");
         }
-        let parent = outer.map(|outer| outer.id());
         let (facts, notes) = Default::default();
         let trace = Self {
             #[cfg(feature = "sqlx")]
-            origin: crate::host::Origin::current(&core),
+            lent: crate::host::Source::lent(),
             core,
             id,
             parent,
@@ -85,7 +93,6 @@ impl Trace {
     /// The entry for the call as it now stands.
     pub fn entry(&self, mark: Mark<'_>) -> Entry {
         let mut notes = self.notes.lock();
-        notes.is_queued = true;
         notes.tidy(mark.phase == Phase::Whole);
         let (outcome, rule) = match (mark.refusal, &notes.refusal) {
             (Some(refusal), _) => refusal,
@@ -95,7 +102,7 @@ impl Trace {
         };
         let call = ledger::Call {
             id: self.id,
-            parent: self.parent,
+            parent: self.parent.as_ref().map(Call::id),
             phase: mark.phase,
             tool: &self.name,
             action: self.tool.as_ref().and_then(|tool| tool.action()),
@@ -111,7 +118,10 @@ impl Trace {
             policy: self.core.policy_id.as_deref(),
             delegations: mark.delegations,
             approval: mark.approval,
-            cause: notes.refusal.as_ref().and_then(Refusal::summary),
+            cause: match mark.refusal {
+                Some(CANCELLED) => Some(WAS_CANCELLED),
+                _ => notes.refusal.as_ref().and_then(Refusal::summary),
+            },
         };
         call.entry(self.redactor())
     }

@@ -6,8 +6,8 @@ use futures_util::{FutureExt, future::BoxFuture};
 use perpro_db::Result;
 use perpro_sql::{Query, Ran, Records, Session, Statement, StatementKind};
 
-use super::{Step, Transaction, source::misused};
-use crate::{Call, Denied};
+use super::{Step, Transaction};
+use crate::{Call, Denied, call::misuse};
 
 /// What a statement gave.
 pub struct Executed<T: Transaction> {
@@ -54,18 +54,17 @@ impl Call {
     /// Fails the call, and gives the error for the tool.
     pub(crate) fn broken<T: Transaction>(&self, error: perpro_db::Error) -> T::Error {
         let message = error.to_string();
-        self.refuse(perpro_sql::Error::from(error));
+        self.fail(error);
         T::refused(message)
     }
 
     fn parse(&self, sql: &str, arguments: usize) -> Result<Arc<Statement>> {
         let core = &self.trace().core;
-        let data = core.data.as_ref().ok_or_else(|| misused("Perpro was given no database"))?;
+        let data = core.data.as_ref().ok_or_else(|| misuse("Perpro was given no database"))?;
         let statement = core.statements.get(&data.rewriter, sql, self.guard().action_on_rows());
-        match statement.map_err(|error| misused(&format!("a statement of `{}` is refused: {error}", self.tool())))? {
-            _ if self.is_around_current() => Err(misused("a call within another must use its own connection")),
+        match statement.map_err(|error| misuse(&format!("a statement of `{}` is refused: {error}", self.tool())))? {
             statement if statement.parameters().len() == arguments => Ok(statement),
-            _ => Err(misused("a statement needs exactly one value for each of its parameters")),
+            _ => Err(misuse("a statement needs exactly one value for each of its parameters")),
         }
     }
 }
@@ -82,10 +81,7 @@ impl<'t, T: Transaction> Steps<'t, T> {
         };
         match result {
             Ok((rows, records)) => {
-                // A statement that names no table is no reason to let a result leave.
-                if !statement.types().is_empty() {
-                    call.note(records);
-                }
+                call.note(statement, records);
                 Ok(Executed { rows, changed: self.changed, parts: self.parts })
             }
             Err(error) => {

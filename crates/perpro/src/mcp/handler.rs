@@ -32,6 +32,7 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Reply<CallToolResponse> {
         let (mut request, name) = (request.clone(), request.name);
         let arguments = request.arguments.take();
+        self.drop_input(&name, &mut request.input_responses, &mut request.request_state);
         let serve = |arguments, context| {
             let mut request = request.clone();
             request.arguments = arguments;
@@ -39,7 +40,7 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
         };
         let answer = match name::is_reserved(&name) {
             true => Err(self.refuse(&name, arguments, &context).await),
-            false => self.run(&name, arguments, context, serve).await,
+            false => self.run(&name, arguments, request.input_responses.as_ref(), context, serve).await,
         };
         answer.unwrap_or_else(|refusal| match refusal.is_hidden() {
             true => Err(ErrorData::invalid_params("Unknown tool.", None)),
@@ -49,22 +50,30 @@ impl<S: ServerHandler> ServerHandler for Guarded<S> {
 
     async fn get_prompt(&self, mut request: GetPromptRequestParams, context: Context) -> Reply<GetPromptResponse> {
         let (name, arguments) = (name::prompt(&request.name), request.arguments.take());
+        self.drop_input(&name, &mut request.input_responses, &mut request.request_state);
         let serve = |arguments, context| {
             let mut request = request.clone();
             request.arguments = arguments;
             self.server.get_prompt(request, context)
         };
         let answer = match self.is_declared(&name) {
-            true => self.run(&name, arguments, context, serve).await,
+            true => self.run(&name, arguments, request.input_responses.as_ref(), context, serve).await,
             false => Err(self.refuse(&name, arguments, &context).await),
         };
         answer.unwrap_or_else(|refusal| Err(error(&refusal, ErrorData::invalid_params("Unknown prompt.", None))))
     }
 
-    async fn read_resource(&self, request: ReadResourceRequestParams, context: Context) -> Reply<ReadResourceResponse> {
-        let serve = |_, context| self.server.read_resource(request.clone(), context);
+    async fn read_resource(
+        &self,
+        mut request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Reply<ReadResourceResponse> {
         let answer = match self.resources.covering(&request.uri) {
-            Some((name, variables)) => self.run(name, Some(variables), context, serve).await,
+            Some((name, variables)) => {
+                self.drop_input(name, &mut request.input_responses, &mut request.request_state);
+                let serve = |_, context| self.server.read_resource(request.clone(), context);
+                self.run(name, Some(variables), request.input_responses.as_ref(), context, serve).await
+            }
             // A URI may name a person, so it goes where the ledger can erase it.
             None => {
                 let uri = [("uri".to_owned(), request.uri.clone().into())].into_iter().collect();

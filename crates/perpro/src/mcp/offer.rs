@@ -23,6 +23,8 @@ pub struct Offer {
     pub prompts: Vec<Prompt>,
     pub resources: Vec<Resource>,
     pub templates: Vec<ResourceTemplate>,
+    /// The lists that the server failed to give.
+    pub unread: Vec<&'static str>,
 }
 
 /// One page of a list.
@@ -38,14 +40,24 @@ pub trait Page {
 
 impl Offer {
     /// Asks the server itself, so that no list has to be kept by hand.
-    pub async fn of(server: &impl ServerHandler) -> Result<Self, ErrorData> {
-        let (_peer, context) = detached();
+    pub async fn of(server: &impl ServerHandler) -> Self {
+        let ((_peer, context), mut offer) = (detached(), Self::default());
         let context = || context.clone();
-        Ok(Self {
-            tools: all(|page| server.list_tools(page, context())).await.or_else(none)?,
-            prompts: all(|page| server.list_prompts(page, context())).await.or_else(none)?,
-            resources: all(|page| server.list_resources(page, context())).await.or_else(none)?,
-            templates: all(|page| server.list_resource_templates(page, context())).await.or_else(none)?,
+        offer.tools = offer.read("tools", all(|page| server.list_tools(page, context())).await);
+        offer.prompts = offer.read("prompts", all(|page| server.list_prompts(page, context())).await);
+        offer.resources = offer.read("resources", all(|page| server.list_resources(page, context())).await);
+        let templates = all(|page| server.list_resource_templates(page, context())).await;
+        offer.templates = offer.read("resource templates", templates);
+        offer
+    }
+
+    fn read<T>(&mut self, list: &'static str, answer: Result<Vec<T>, ErrorData>) -> Vec<T> {
+        answer.unwrap_or_else(|error| {
+            if error.code != ErrorCode::METHOD_NOT_FOUND {
+                tracing::warn!(list, %error, "the server did not give a list, so its inventory is incomplete");
+                self.unread.push(list);
+            }
+            Vec::new()
         })
     }
 
@@ -83,10 +95,6 @@ pub async fn all<P: Page, F: Future<Output = Result<P, ErrorData>>>(
         }
         page = Some(PaginatedRequestParams::default().with_cursor(Some(cursor)));
     }
-}
-
-fn none<T>(error: ErrorData) -> Result<Vec<T>, ErrorData> {
-    if error.code == ErrorCode::METHOD_NOT_FOUND { Ok(Vec::new()) } else { Err(error) }
 }
 
 macro_rules! pages {

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use perpro_policy::rule;
 use rmcp::{
     ErrorData, RoleServer,
-    model::{CallToolResponse, GetPromptResponse, JsonObject, ReadResourceResponse},
+    model::{CallToolResponse, GetPromptResponse, InputResponses, JsonObject, ReadResourceResponse},
     service::RequestContext,
 };
 
@@ -18,9 +18,7 @@ type Context = RequestContext<RoleServer>;
 /// What a server answers.
 pub trait Response {
     /// The failure that it reports, if it is no result.
-    fn failure(&self) -> Option<Failure> {
-        None
-    }
+    fn failure(&self) -> Option<Failure>;
 }
 
 impl<S> Guarded<S> {
@@ -29,10 +27,14 @@ impl<S> Guarded<S> {
         &self,
         name: &str,
         arguments: Option<JsonObject>,
+        answers: Option<&InputResponses>,
         context: Context,
         serve: impl Fn(Option<JsonObject>, Context) -> F,
     ) -> Result<Result<R, ErrorData>, Refusal> {
-        let (caller, failed) = (self.resolve(&context).await, Mutex::new(None));
+        let (mut caller, failed) = (self.resolve(&context).await, Mutex::new(None));
+        if let Some(answers) = answers {
+            caller = caller.with_metadata("input_responses", serde_json::json!(answers));
+        }
         let attempt = || {
             self.perpro.invoke(&caller, name, arguments.clone().unwrap_or_default().into(), |call| async {
                 let (mut context, given) = (context.clone(), call.arguments().as_object().cloned());
@@ -65,6 +67,14 @@ impl<S> Guarded<S> {
         failed.lock().take().filter(|_| is_its_own && self.perpro.guard(name).is_none()).ok_or(refusal)
     }
 
+    /// Takes a client's answers and state out of a request for a guarded name. They are not arguments, so no policy,
+    /// delegation or approval would cover them.
+    pub(super) fn drop_input(&self, name: &str, answers: &mut Option<InputResponses>, state: &mut Option<String>) {
+        if self.perpro.guard(name).is_some() {
+            (*answers, *state) = (None, None);
+        }
+    }
+
     /// Records a request for something that is closed, or that the server does not have.
     pub(super) async fn refuse(&self, name: &str, arguments: Option<JsonObject>, context: &Context) -> Refusal {
         let caller = self.resolve(context).await;
@@ -85,6 +95,12 @@ fn failure(error: &ErrorData) -> Failure {
     }
 }
 
+/// The client would send the request again, so nothing of this round may be committed.
+fn unfinished() -> Failure {
+    const ASKED: &str = "It asked the client for more input.";
+    Failure::from(ASKED).summary(ASKED)
+}
+
 impl Response for CallToolResponse {
     fn failure(&self) -> Option<Failure> {
         match self {
@@ -92,12 +108,21 @@ impl Response for CallToolResponse {
                 let texts = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str()));
                 Some(texts.collect::<Vec<_>>().join("\n").into())
             }
-            Self::Complete(_) | Self::InputRequired(_) => None,
+            Self::Complete(_) => None,
+            Self::InputRequired(_) => Some(unfinished()),
             _ => Some(Failure::from("a task would outlive its call").may_have_happened()),
         }
     }
 }
 
-impl Response for GetPromptResponse {}
+impl Response for GetPromptResponse {
+    fn failure(&self) -> Option<Failure> {
+        (!matches!(self, Self::Complete(_))).then(unfinished)
+    }
+}
 
-impl Response for ReadResourceResponse {}
+impl Response for ReadResourceResponse {
+    fn failure(&self) -> Option<Failure> {
+        (!matches!(self, Self::Complete(_))).then(unfinished)
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use futures_util::FutureExt;
 use perpro::{
     Call, Caller, Coverage, Failure, Guard,
     Outcome::{Allow, Deny, Error},
@@ -11,7 +12,7 @@ use perpro::{
 use serde_json::json;
 
 use crate::{
-    notes::{NOTES, Note, perpro},
+    notes::{NOTES, Note, declared, perpro},
     shop::{alice, assert_refused, calls, last_call},
 };
 
@@ -203,5 +204,59 @@ async fn a_name_that_could_be_taken_for_a_checked_one_is_refused() {
         json!({"notes": [{"id": 1}], "maxCents": 1}),
     ] {
         assert_refused(perpro.invoke(&alice(), "get", arguments, body).await, Deny, "invalid_arguments");
+    }
+}
+
+#[tokio::test]
+async fn an_inner_effect_is_no_part_of_a_read_or_of_a_denial() {
+    let (perpro, _folder) = perpro(|builder| builder.guard("give", Guard::update("Note"))).await;
+    let (caller, mut note) = (alice(), Protected::new(NOTES[0].clone()));
+    for (outer, is_denied_first, outcome, id) in
+        [("list", false, Error, 1), ("give", true, Deny, 1), ("give", false, Allow, 7)]
+    {
+        let body = async |call: Call| {
+            is_denied_first.then(|| call.deny("closed"));
+            let change = async |inner: Call| Ok(inner.update(Some(&mut note), |note| note.id = 7)?.id);
+            perpro.invoke(&caller, "give", json!({}), change).await?;
+            Err::<(), Failure>(call.deny("closed").into())
+        };
+        assert_eq!(perpro.invoke(&caller, outer, json!({}), body).await.unwrap_err().outcome, outcome);
+        let show = async |call: Call| Ok(call.open(Some(&note))?.id);
+        assert_eq!(perpro.invoke(&caller, "list", json!({}), show).await.unwrap(), id);
+    }
+}
+
+#[tokio::test]
+async fn a_call_dropped_before_the_store_answers_leaves_one_row() {
+    let terms = Terms::new("alice", "claude", "audit");
+    let granted = [None, Some(terms.clone()), Some(terms.budget("calls<=9").unwrap())];
+    for (terms, tool) in granted.into_iter().map(|terms| (terms, "audit")).chain([(None, "list")]) {
+        for is_stale in [false, true] {
+            let folder = tempfile::TempDir::new().unwrap();
+            let open = async || {
+                declared(&folder).await.guard("audit", Guard::new("audit").touches("Note")).build().await.unwrap()
+            };
+            let (perpro, other, caller) = (open().await, open().await, alice());
+            let delegate = async |terms| other.authority().delegate(terms, By::Principal("alice")).await.unwrap();
+            if let Some(terms) = terms.clone() {
+                delegate(terms).await;
+            }
+            drop(perpro.invoke(&caller, tool, json!({}), count).await);
+            if is_stale {
+                delegate(Terms::new("alice", "claude", "audit")).await;
+            }
+            // With the head held, the call gets as far as the committer's queue.
+            let head = other.store().lock().await.unwrap();
+            assert!(perpro.invoke(&caller, tool, json!({}), count).now_or_never().is_none());
+            drop(head);
+            // The first commit answers the call, and only then can its end be queued.
+            perpro.store().probe().await.unwrap();
+            tokio::task::yield_now().await;
+            let rows = calls(&perpro).await.split_off(1);
+            assert_eq!(rows.len(), 1, "{tool}, {terms:?}, stale: {is_stale}: {rows:?}");
+            if is_stale || terms.is_some() {
+                assert_eq!((rows[0].outcome, rows[0].cause.as_deref()), (Some(Error), Some("It was cancelled.")));
+            }
+        }
     }
 }

@@ -17,6 +17,7 @@ macro_rules! with_both {
 
 mod endings;
 mod entities;
+mod own;
 mod queries;
 mod savepoints;
 mod statements;

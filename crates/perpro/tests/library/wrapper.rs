@@ -1,5 +1,6 @@
 //! The rmcp wrapper, as rmcp's own client meets it.
 
+mod input;
 pub mod server;
 
 use std::sync::{Arc, Mutex};
@@ -207,13 +208,13 @@ async fn resources_and_prompts_open_once_guarded_or_exempt() {
 async fn no_spelling_of_a_guarded_uri_comes_under_an_exemption() {
     let (server, _folder) = wrapped(|builder| {
         let builder = builder.guard("resource:docs://private/{id}", Guard::read("Note").resource("Note", "id"));
-        builder.exempt("resource:docs://{+page}", "public")
+        builder.guard("resource:docs://drafts{?id}", Guard::read("Note")).exempt("resource:docs://{+page}", "public")
     })
     .await;
     let client = connect(server.clone().caller(alice())).await;
     let encoded = ["%70rivate/2", "%2570rivate/2", "private%2F2", "%2e/private/2", "%252e/private/2"];
     let untidy = ["./private/2", "private/./2", "private//2", "/private/2", "private/2/", "PRIVATE/2", "private\\2"];
-    for path in encoded.into_iter().chain(untidy) {
+    for path in encoded.into_iter().chain(untidy).chain(["drafts"]) {
         assert_eq!(read(&client, &format!("docs://{path}")).await, Err("Unknown resource.".into()), "{path}");
     }
     assert_eq!(read(&client, "docs://Guide/why%20not%3F/").await, Ok("anything".into()));

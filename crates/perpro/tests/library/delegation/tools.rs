@@ -170,7 +170,7 @@ async fn a_call_dropped_before_it_starts_spends_nothing(db: TestDatabase) {
         tokio::time::sleep(std::time::Duration::from_millis(10)).await;
     }
     let calls = bills.shop.entries(EntryKind::Call).await;
-    assert!(calls[1..].iter().all(|call| call.outcome == Some(Outcome::Error)), "{calls:?}");
+    assert_eq!(calls[1..].iter().map(|call| call.outcome).collect::<Vec<_>>(), [Some(Outcome::Error)]);
     assert_eq!(bills.shop.used(id).await, ["1"]);
 }
 

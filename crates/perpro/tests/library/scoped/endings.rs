@@ -3,10 +3,13 @@
 use std::{future::poll_fn, pin::pin, task::Poll};
 
 use futures_util::FutureExt;
-use perpro::Outcome::{Allow, Error, Unknown};
+use perpro::{
+    Outcome::{Allow, Error, Unknown},
+    db::{Dialect, testing::TestDatabase},
+};
 use sea_orm::ConnectionTrait;
 
-use crate::shop::{ROWS, Shop, assert_refused, calls, last_call};
+use crate::shop::{Library, ROWS, Shop, assert_refused, calls, last_call};
 
 const CHANGE: &str = "update invoice set cents = cents + 1 where id = ?";
 /// More than a call has points at which it waits.
@@ -88,4 +91,34 @@ async fn cancelled_after<F: Future>(mut polls: usize, future: F) -> Option<F::Ou
         }
     })
     .await
+}
+
+#[tokio::test]
+async fn a_value_that_cannot_be_encoded_fails_the_call() {
+    let db = TestDatabase::new(Dialect::Sqlite).await;
+    let shop = Shop::new(&db, Library::Sqlx).await;
+    let result = shop.call("write", |db| async move {
+        db.write(CHANGE, &[1]).await?;
+        let error = sqlx::query(CHANGE).bind(Unfit).execute(&db.call.sqlx::<sqlx::Sqlite>()).await.unwrap_err();
+        Ok(error.to_string())
+    });
+    assert_refused(result.await, Error, "tool_error");
+    assert_eq!(shop.rows().await, ROWS);
+}
+
+struct Unfit;
+
+impl sqlx::Type<sqlx::Sqlite> for Unfit {
+    fn type_info() -> sqlx::sqlite::SqliteTypeInfo {
+        <i64 as sqlx::Type<sqlx::Sqlite>>::type_info()
+    }
+}
+
+impl sqlx::Encode<'_, sqlx::Sqlite> for Unfit {
+    fn encode_by_ref(
+        &self,
+        _: &mut <sqlx::Sqlite as sqlx::Database>::ArgumentBuffer,
+    ) -> Result<sqlx::encode::IsNull, sqlx::error::BoxDynError> {
+        Err("it does not fit".into())
+    }
 }
