@@ -1,5 +1,6 @@
 //! How a call ends: its result is checked, and its transaction commits or is rolled back.
 
+use futures_util::future::OptionFuture;
 use perpro_ledger::Outcome;
 use perpro_policy::rule;
 
@@ -72,12 +73,15 @@ impl Call {
     }
 
     async fn commit(&self) -> Result<(), Refusal> {
-        let Some(transaction) = self.take_transaction().await else { return Ok(()) };
         // A statement on another task may have been running when the body returned.
-        if let Some(refusal) = self.close() {
-            transaction.rollback().await;
-            return Err(self.after_sending(refusal));
-        }
+        let transaction = match (self.take_transaction().await, self.close()) {
+            (Some(transaction), None) => transaction,
+            (None, None) => return Ok(()),
+            (transaction, Some(refusal)) => {
+                OptionFuture::from(transaction.map(Participant::rollback)).await;
+                return Err(self.after_sending(refusal));
+            }
+        };
         if let Some(trial) = self.trial() {
             return trial.instead_of_commit(transaction).await.map_err(|error| Refusal::failed(error.into()));
         }

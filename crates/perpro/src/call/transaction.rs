@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use futures_util::future::BoxFuture;
-use perpro_db::{Database, Result, Value};
+use perpro_db::{Database, Error, ErrorKind, Result, Value};
 use perpro_sql::{Facts, Lock, Query, Ran, Scope, Session, Statement};
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 
@@ -47,7 +47,11 @@ impl Call {
         begin: impl Future<Output = Result<P>>,
     ) -> Result<Held<P>, Denied> {
         let mut held = self.0.transaction.clone().lock_owned().await;
-        self.alive().inspect_err(|_| *held = None)?;
+        if let Err(denied) = self.alive() {
+            // A call that was cancelled could not take it. One that is about to commit must learn that it is gone.
+            let outlived = |_| self.fail(Error::new(ErrorKind::Other, "a statement outlasted its call"));
+            return Err(held.take().map_or(denied, outlived));
+        }
         if held.is_none() {
             self.require_leave()?;
             let mut begun = Box::new(begin.await.map_err(|error| self.fail(error))?);

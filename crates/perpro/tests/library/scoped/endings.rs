@@ -19,6 +19,7 @@ with_both!(
     a_failure_or_a_panic_rolls_back,
     a_cancelled_call_leaves_nothing_behind,
     a_dropped_statement_is_still_checked,
+    a_statement_that_outlasts_the_body_loses_no_allowed_write,
     a_handle_dies_with_its_call,
 );
 
@@ -70,6 +71,21 @@ async fn a_dropped_statement_is_still_checked(shop: Shop<'_>) {
         Ok(db.write("update invoice set owner_id = 2 where id = 2", &[]).now_or_never().is_some())
     });
     result.await.unwrap_err();
+    assert_eq!(shop.rows().await, ROWS);
+}
+
+async fn a_statement_that_outlasts_the_body_loses_no_allowed_write(shop: Shop<'_>) {
+    let result = shop.call("write", |db| async move {
+        db.write(CHANGE, &[1]).await?;
+        // The first holds the transaction, so the second gets it only once the body has returned.
+        for db in [db.clone(), db] {
+            let mut late = async move { db.write(CHANGE, &[2]).await }.boxed();
+            assert!((&mut late).now_or_never().is_none());
+            tokio::spawn(late);
+        }
+        Ok(())
+    });
+    assert_refused(result.await, Error, "tool_error");
     assert_eq!(shop.rows().await, ROWS);
 }
 
