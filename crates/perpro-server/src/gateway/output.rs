@@ -42,13 +42,16 @@ struct Block<'a> {
 
 impl Raw {
     /// The valid JSON that may be the result's data, likeliest first. It fails if the result is an error.
-    pub fn data(&self) -> Result<impl Iterator<Item = Cow<'_, str>>, Fault> {
+    pub fn data(&self, is_list: bool) -> Result<impl Iterator<Item = Cow<'_, str>>, Fault> {
         let (first, blocks) = match self {
             Self::Body(body) => (Some(body.as_str()).filter(|body| is_json(body)), None),
             Self::Result(result) => (result.complete()?.structured_content(), result.content()),
         };
-        let text = blocks.into_iter().filter_map(only_text).filter(|text| is_json(text));
-        Ok(first.map(Cow::Borrowed).into_iter().chain(text))
+        let mut text = blocks.into_iter().filter_map(only_text).filter(|text| is_json(text)).peekable();
+        // Servers wrap a list in an object for `structuredContent`, and often leave it bare in the text.
+        let is_wrapped = is_list && first.is_some_and(|first| first.starts_with('{'));
+        let bare = is_wrapped.then(|| text.next_if(|text| text.trim_start().starts_with('['))).flatten();
+        Ok(bare.into_iter().chain(first.map(Cow::Borrowed)).chain(text))
     }
 
     fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {

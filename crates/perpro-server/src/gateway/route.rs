@@ -127,7 +127,7 @@ impl Route {
     async fn output<T: Output>(&self, call: &Call, raw: &Raw) -> Result<T, Unfit> {
         let Some(sieve) = &self.sieve else { return T::whole(raw).map_err(Unfit::Fault) };
         let mut first = None;
-        for json in raw.data().map_err(Unfit::Fault)? {
+        for json in raw.data(sieve.is_list()).map_err(Unfit::Fault)? {
             match sieve.sift(call, &json, self.result_bytes).await {
                 Ok(json) => return T::filtered(json, self.source.address(call.arguments())).ok_or(Unfit::Foreign),
                 Err(unfit @ (Unfit::Shape(_) | Unfit::Foreign)) => drop(first.get_or_insert(unfit)),

@@ -53,6 +53,11 @@ impl Sieve {
         self.shape.is_single()
     }
 
+    /// Whether its paths are written for a list at the top.
+    pub fn is_list(&self) -> bool {
+        self.shape.is_list()
+    }
+
     pub fn types(&self) -> impl Iterator<Item = &str> {
         self.kinds.iter().map(|kind| &*kind.name)
     }

@@ -11,6 +11,8 @@ use crate::shop::Shop;
 
 perpro_db::suite!(many_ids_take_one_query_that_uses_the_index, every_type_of_key_is_matched_exactly_among_many);
 
+type Id = fn(i64) -> Json;
+
 /// Keeps the queries that it runs.
 struct Watched(Transaction, Vec<Query>);
 
@@ -64,7 +66,7 @@ async fn many_ids_take_one_query_that_uses_the_index(db: TestDatabase) {
     );
     let types = [("One", "one"), ("Word", "word"), ("Pair", "pair")];
     let shop = Shop::with(db, &script, types.map(|(name, table)| (name, Declaration::table(table))).into()).await;
-    let forms: [(_, fn(i64) -> Json, _); 3] = [
+    let forms: [(_, Id, _); 3] = [
         ("One", |n| json!(n), json!(["01", "1.0", 64_000])),
         (
             "Word",

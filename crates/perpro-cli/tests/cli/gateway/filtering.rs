@@ -64,6 +64,16 @@ async fn json_in_a_text_block_is_filtered_and_keeps_its_digits() {
 }
 
 #[tokio::test]
+async fn a_wrapper_around_a_list_is_not_taken_for_a_malformed_record() {
+    let (_site, front) = guarded("returns = { '$[*]' = 'Invoice' }").await;
+    let list = json!([{"id": 101}, {"id": 201}]);
+    let result = json!({"content": [{"text": list.to_string()}], "structuredContent": {"items": list}});
+    assert_eq!(front.alice("spare", json!({"result": result})).data(), json!({"result": [{"id": 101}]}));
+    let result = json!({"structuredContent": {"result": list}});
+    assert_eq!(front.alice("spare", json!({"result": result})).decision(), denied("unscoped_derived_result"));
+}
+
+#[tokio::test]
 async fn a_mask_holds_in_both_copies_under_any_spelling() {
     let (site, front) = guarded("returns = { '$.customers[*]' = 'Customer' }").await;
     let data = json!({"customers": [{"id": 11, "phone": "555-0111", "Phone": "555-0111"}]});

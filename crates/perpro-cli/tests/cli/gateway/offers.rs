@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::denied;
-use crate::site::Site;
+use crate::site::{ALICE, Site};
 
 const OPENED: &str = r#"
 [resources."shop://all"]
@@ -84,7 +84,7 @@ async fn a_uri_that_two_templates_match_is_refused() {
     assert_eq!(["shop://docs/help", "shop://docs/payroll", "shop://docs/%70ayroll"].map(is_read), [true, false, false]);
     assert!(!is_read("shop://docs/PAYROLL"));
     for (name, outcome) in [("help", "allow"), ("payroll", "deny")] {
-        let answer = site.call("alice", "resource:shop://docs/{name}", json!({"name": name}));
+        let answer = site.call(ALICE, "resource:shop://docs/{name}", json!({"name": name}));
         assert_eq!(answer["outcome"], outcome, "{name}");
     }
 }

@@ -17,6 +17,15 @@ fn is_alive(pid: &Json) -> bool {
 }
 
 #[tokio::test]
+async fn a_request_larger_than_the_pipe_arrives_whole() {
+    let site = Site::with_child("").await;
+    let (front, tag) = (site.front(), "x".repeat(200_000));
+    for _ in 0..2 {
+        assert_eq!(front.alice("echo", json!({"tag": tag})).data()["tag"], tag);
+    }
+}
+
+#[tokio::test]
 async fn a_child_gets_only_the_environment_that_it_was_given() {
     let site = Site::with_child("env = { GIVEN = 'yes' }").await;
     let front = site.front();

@@ -68,9 +68,14 @@ impl Shape {
         !self.is_record() && !matches!(self.step(), None | Some(Step::Name(_)))
     }
 
+    /// Whether its paths are written for a list, though `[*]` takes an object too.
+    pub fn is_list(&self) -> bool {
+        self.takes_list() && !self.is_map
+    }
+
     /// The JSON that has nothing here.
     pub fn empty(&self) -> &'static str {
-        if self.takes_list() && !self.is_map { "[]" } else { "{}" }
+        if self.is_list() { "[]" } else { "{}" }
     }
 
     /// The sort of step that leads to its children.
