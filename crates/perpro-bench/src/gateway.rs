@@ -29,6 +29,9 @@ create table invoice (id integer primary key, owner text not null);
 with recursive ids (id) as (select 0 union all select id + 1 from ids where id < 9999)
 insert into invoice select id, iif(id % 2, 'bob', 'alice') from ids;";
 
+/// The arguments that ask for a number of records.
+type Ask = fn(usize) -> Json;
+
 struct Front {
     site: Site,
     server: Server,
@@ -41,18 +44,19 @@ pub fn run(bench: &Bench) -> Result<()> {
     let http = Front::start(bench, &format!("url = 'http://{address}/mcp'"), BY_ATTRIBUTES)?;
 
     let budget = AtMost(0.15);
-    let added = stdio.added_over_stdio(bench, 2)?.saturating_sub(bench.fsync);
+    let added = stdio.added_over_stdio(bench, 2, arguments)?.saturating_sub(bench.fsync);
     bench.report.figure("stdio upstream: added, beyond one fsync", "ms", millis(added), budget);
     let [ours, direct] =
-        compare(bench, 1, [&http.load(2)?, &unfiltered(address, load::call(None, TOOL, arguments(2)))])?;
+        compare(bench, 1, [&http.load(2, arguments)?, &unfiltered(address, load::call(None, TOOL, arguments(2)))])?;
     let added = ours.median.saturating_sub(direct.median + bench.fsync);
     bench.report.figure("HTTP upstream: added, beyond one fsync", "ms", millis(added), budget);
 
-    filtering(bench, "by attributes", &stdio)?;
-    filtering(bench, "in SQLite", &Front::start(bench, &child, BY_TABLE)?)?;
+    filtering(bench, "by attributes", &stdio, arguments)?;
+    filtering(bench, "by attributes, from a text block", &stdio, as_text)?;
+    filtering(bench, "in SQLite", &Front::start(bench, &child, BY_TABLE)?, arguments)?;
 
     let beside = |work: &str, front: &Front, connections, (_server, other): (Server, Load)| {
-        let load = front.load(2)?;
+        let load = front.load(2, arguments)?;
         let [ours, theirs] = compare(bench, connections, [&load, &other])?;
         bench.report.ratio(work, "calls/s", ours.rate, theirs.rate, AtLeast(2.0));
         front.site.require_entries(load.answered())
@@ -62,9 +66,9 @@ pub fn run(bench: &Bench) -> Result<()> {
     beside("HTTP upstream, beside mcp-proxy", &http, CONNECTIONS, peers::mcp_proxy(bench, Some(address))?)
 }
 
-fn filtering(bench: &Bench, checked: &str, front: &Front) -> Result<()> {
+fn filtering(bench: &Bench, checked: &str, front: &Front, ask: Ask) -> Result<()> {
     let (few, many) = if bench.options.quick { (100, 1000) } else { (1000, 10_000) };
-    let [short, long] = [front.added_over_stdio(bench, few)?, front.added_over_stdio(bench, many)?];
+    let [short, long] = [front.added_over_stdio(bench, few, ask)?, front.added_over_stdio(bench, many, ask)?];
     let megabytes = invoices(0..many).to_string().len() as f64 / 1e6;
     bench.report.figure(
         &format!("{many} records, checked {checked}"),
@@ -85,6 +89,10 @@ fn arguments(count: usize) -> Json {
     json!({"count": count})
 }
 
+fn as_text(count: usize) -> Json {
+    json!({"count": count, "text": true})
+}
+
 impl Front {
     fn start(bench: &Bench, upstream: &str, records: &str) -> Result<Self> {
         let tool = "{ upstream = 'it', action = 'read', returns = { '$.invoices[*]' = 'Invoice' } }";
@@ -94,14 +102,14 @@ impl Front {
         Ok(Self { server: site.serve()?, site })
     }
 
-    fn load(&self, count: usize) -> Result<Load> {
-        let request = load::call(Some(&self.site.token("alice")?), TOOL, arguments(count));
+    fn load(&self, count: usize, ask: Ask) -> Result<Load> {
+        let request = load::call(Some(&self.site.token("alice")?), TOOL, ask(count));
         Ok(Load::new(self.server.address, [Exchange::expecting(request, DATA, invoices((0..count).step_by(2)))]))
     }
 
     /// How much longer a call takes than it does over a bare pipe.
-    fn added_over_stdio(&self, bench: &Bench, count: usize) -> Result<Duration> {
-        let [ours] = compare(bench, 1, [&self.load(count)?])?;
-        Ok(ours.median.saturating_sub(upstream::time_stdio(bench, &load::call_message(TOOL, arguments(count)))?))
+    fn added_over_stdio(&self, bench: &Bench, count: usize, ask: Ask) -> Result<Duration> {
+        let [ours] = compare(bench, 1, [&self.load(count, ask)?])?;
+        Ok(ours.median.saturating_sub(upstream::time_stdio(bench, &load::call_message(TOOL, ask(count)))?))
     }
 }

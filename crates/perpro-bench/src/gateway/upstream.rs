@@ -20,14 +20,18 @@ pub const ARGUMENT: &str = "--be-upstream";
 pub const TOOL: &str = "invoices";
 pub const COUNTS: [usize; 4] = [2, 100, 1000, 10_000];
 
-/// Only small results have a text copy, so that a large one's bytes are all records.
-static RESULTS: LazyLock<HashMap<u64, String>> = LazyLock::new(|| {
-    let result = |count| {
+/// By the number of records, and whether they are only in a text block. Only small results have both copies, so that
+/// a large one's bytes are all records.
+static RESULTS: LazyLock<HashMap<(u64, bool), String>> = LazyLock::new(|| {
+    let results = |count| {
         let data = invoices(0..count);
-        let content = if count < 100 { json!([{"type": "text", "text": data.to_string()}]) } else { json!([]) };
-        (count as u64, json!({"content": content, "structuredContent": data}).to_string())
+        let text = json!([{"type": "text", "text": data.to_string()}]);
+        let structured =
+            json!({"content": if count < 100 { text.clone() } else { json!([]) }, "structuredContent": data});
+        [(false, structured), (true, json!({"content": text}))]
+            .map(|(is_text, it)| ((count as u64, is_text), it.to_string()))
     };
-    COUNTS.map(result).into()
+    COUNTS.into_iter().flat_map(results).collect()
 });
 
 /// Those with even ids are Alice's.
@@ -95,14 +99,18 @@ fn answer(message: &str) -> Option<String> {
     let id = message.get("id")?;
     let reply = |result: &str| format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#);
     let result = match message.get("method")?.as_str()? {
-        "tools/call" => return Some(reply(RESULTS.get(&message.pointer("/params/arguments/count")?.as_u64()?)?)),
+        "tools/call" => {
+            let arguments = message.pointer("/params/arguments")?;
+            return Some(reply(RESULTS.get(&(arguments.get("count")?.as_u64()?, arguments.get("text").is_some()))?));
+        }
         "initialize" => json!({
             "protocolVersion": "2025-11-25",
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "upstream", "version": "1"},
         }),
         "tools/list" => {
-            let schema = json!({"type": "object", "properties": {"count": {"type": "integer"}}});
+            let schema =
+                json!({"type": "object", "properties": {"count": {"type": "integer"}, "text": {"type": "boolean"}}});
             json!({"tools": [{"name": TOOL, "description": "Invoices.", "inputSchema": schema}]})
         }
         "ping" => json!({}),
