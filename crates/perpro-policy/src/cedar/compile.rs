@@ -101,7 +101,10 @@ impl<'a> Compiler<'a> {
             }
         }
         findings.check_attributes()?;
-        if compiled.values().all(Option::is_none) {
+        // A new site has its rule for `call` before it has a tool.
+        let awaits_tools =
+            compiled.is_empty() && self.vocabulary.schema.tools.is_empty() && covers(template, action::CALL);
+        if compiled.values().all(Option::is_none) && !awaits_tools {
             let fix = "check that its action goes with its type, and that it compares records of one type";
             cedar.warnings.push(CedarError::new(template.loc(), format!("the rule `{name}` can never apply"), fix));
         }
@@ -138,11 +141,6 @@ impl<'a> Compiler<'a> {
     }
 
     fn requests_in_scope(&self, template: &Template) -> Vec<&Request<'a>> {
-        let in_scope = |action: &str| match template.action_constraint() {
-            ActionConstraint::Eq(only) => action == AsRef::<str>::as_ref(only.eid()),
-            ActionConstraint::In(listed) => listed.iter().any(|one| action == AsRef::<str>::as_ref(one.eid())),
-            _ => true,
-        };
         let mut types = match template.resource_constraint().as_inner() {
             PrincipalOrResourceConstraint::Is(only) | PrincipalOrResourceConstraint::IsIn(only, _) => {
                 Some(vec![&**only])
@@ -153,13 +151,22 @@ impl<'a> Compiler<'a> {
             types.sort();
             types.dedup();
         }
-        let by_action = self.requests.iter().filter(|(action, _)| in_scope(action));
+        let by_action = self.requests.iter().filter(|(action, _)| covers(template, action));
         by_action
             .flat_map(|(_, requests)| match &types {
                 Some(types) => types.iter().filter_map(|name| requests.get(*name)).collect(),
                 None => Vec::from_iter(requests.values()),
             })
             .collect()
+    }
+}
+
+/// Whether the rule's scope admits the action.
+fn covers(template: &Template, action: &str) -> bool {
+    match template.action_constraint() {
+        ActionConstraint::Eq(only) => action == AsRef::<str>::as_ref(only.eid()),
+        ActionConstraint::In(listed) => listed.iter().any(|one| action == AsRef::<str>::as_ref(one.eid())),
+        _ => true,
     }
 }
 

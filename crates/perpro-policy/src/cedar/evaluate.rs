@@ -4,7 +4,7 @@ use super::{
     condition::{Condition, Root, Scalar, Time},
     members,
 };
-use crate::{Comparison, Filter, Name, Path, Question, Record, Term, Value, filter::check::like};
+use crate::{Comparison, Filter, Name, Path, PatternPart, Question, Record, Term, Value, filter::check::like};
 
 const DAY: i64 = 86_400_000;
 
@@ -27,7 +27,8 @@ impl Condition {
             }
             Self::Compare(left, comparison, right) => match (left.term(question), right.term(question)) {
                 (Some(left), Some(right)) => {
-                    compare(left, if wanted { *comparison } else { comparison.negated() }, right)
+                    let comparable = comparable(&left, *comparison, &right);
+                    compare(left, if wanted { *comparison } else { comparison.negated() }, right).and(comparable)
                 }
                 _ => Filter::None,
             },
@@ -96,6 +97,16 @@ pub(super) fn compare(left: Term, comparison: Comparison, right: Term) -> Filter
         (left @ Term::Value(_), right) => compare(right, comparison.swapped(), left),
         (left, right @ Term::Value(_)) => at_owner(left, |left| Filter::Compare(left, comparison, right)),
         (left, right) => Filter::Compare(left, comparison, right),
+    }
+}
+
+/// Cedar never orders text. Here text stands for a number or time that does not fit its kind, and two would compare.
+fn comparable(left: &Term, comparison: Comparison, right: &Term) -> Filter {
+    match (left, right) {
+        _ if comparison == Comparison::Eq => Filter::All,
+        (Term::Value(Value::String(_)), _) | (_, Term::Value(Value::String(_))) => Filter::None,
+        (Term::Field(_), Term::Field(_)) => !Filter::Like(left.clone(), vec![PatternPart::Wildcard]),
+        _ => Filter::All,
     }
 }
 

@@ -38,7 +38,7 @@ scalars! {
     u64, usize, isize => Long, |it| i64::try_from(*it).map_or_else(|_| it.to_string().into(), Value::Long);
     str, String => String, |it| Value::String(Cow::Borrowed(it));
     Uuid => String, |it| it.to_string().into();
-    Decimal => Decimal, |it| Value::decimal(*it).unwrap_or_else(|| it.to_string().into());
+    Decimal => Decimal, |it| Value::decimal(*it).unwrap_or_else(|| it.normalize().to_string().into());
     Timestamp => Datetime, |it| time(it.as_nanosecond());
     DateTime => Datetime, |it| time(it.duration_since(jiff::civil::date(1970, 1, 1).into()).as_nanos());
     Date => Datetime, |it| DateTime::from(*it).value()?.into_owned();

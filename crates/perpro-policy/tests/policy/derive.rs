@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeSet, time::SystemTime};
 
-use perpro_policy::{Kind, Record, Typed, Value, field};
+use perpro_policy::{Entity, Kind, Policy, Record, Typed, Value, field};
 use rust_decimal::Decimal;
 
-use crate::shop::{Clerk, Order, forbid, permit, readable};
+use crate::shop::{Clerk, Order, compile, forbid, permit, question, readable};
 
 #[derive(Record)]
 #[record(rename = "Line")]
@@ -86,4 +86,28 @@ fn a_value_that_does_not_fit_fails_every_comparison() {
         assert!(!readable(&permit(condition)).matches(&huge) && !readable(&forbid(condition)).matches(&huge));
     }
     assert!(!field("price").lte(Value::Decimal(0)).or(field("price").gt(Value::Decimal(0))).matches(&huge));
+}
+
+#[test]
+fn two_values_that_do_not_fit_are_not_ordered_as_text() {
+    #[derive(Record)]
+    struct Huge {
+        id: u64,
+        cents: u64,
+    }
+    let huge = Huge { id: 9_999_999_999_999_999_999, cents: u64::MAX };
+    let fields = [("id".into(), huge.field("id").unwrap().into_owned())].into();
+    let principal = Entity { fields, ..Entity::default() };
+    for condition in ["resource.cents < resource.id", "resource.cents > resource.id", "resource.cents <= principal.id"]
+    {
+        for source in [permit(condition), forbid(condition)] {
+            assert!(!compile(&source).records(&question(&principal), "Order").unwrap().matches(&huge), "{source}");
+        }
+    }
+}
+
+#[test]
+fn a_decimal_that_does_not_fit_is_the_same_with_trailing_zeros() {
+    let [short, long] = [Decimal::new(1, 5), Decimal::new(10, 6)];
+    assert_eq!(perpro_policy::Field::value(&short), perpro_policy::Field::value(&long));
 }

@@ -1,6 +1,6 @@
 //! What the author of a faulty policy is told.
 
-use perpro_policy::{Cedar, CedarError};
+use perpro_policy::{Cedar, CedarError, Schema};
 
 use crate::shop::{compile, forbid, permit, readable, schema};
 
@@ -106,6 +106,14 @@ fn a_rule_that_can_never_apply_is_a_warning() {
             ["the rule `idle` can never apply"]
         );
     }
+}
+
+#[test]
+fn a_rule_for_tools_may_come_before_the_tools() {
+    let schema = Schema { tools: [].into(), ..schema() };
+    let warnings = |source: &str| Cedar::new(source, &schema).unwrap().warnings().len();
+    assert_eq!(warnings("permit (principal, action == Action::\"call\", resource);"), 0);
+    assert_eq!(warnings(&forbid("resource == principal")), 1);
 }
 
 #[test]
