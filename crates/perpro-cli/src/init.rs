@@ -4,6 +4,8 @@ mod database;
 mod names;
 mod next;
 mod owners;
+mod roles;
+mod secrets;
 mod tools;
 mod upstream;
 mod written;
@@ -59,6 +61,13 @@ struct Draft {
     /// What a token's subject is, such as "EMAIL".
     #[serde(skip)]
     subject: String,
+}
+
+impl Draft {
+    /// What to write in the config for a URL that is left to the environment.
+    fn read_from(&mut self, variable: &'static str) -> String {
+        format!("\"${{{}}}\"", self.variable.insert(variable))
+    }
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {

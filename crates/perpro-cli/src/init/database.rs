@@ -12,8 +12,9 @@ use perpro_sql::{
 
 use super::{
     Args, DATABASE_URL, Draft,
-    names::{Noun, Nouns, identifier, looks_secret},
+    names::{Noun, Nouns, identifier},
     owners::{Owner, owners},
+    secrets::{holds_secret, is_masked},
     tools,
     written::{CONFIG, POLICY, key, string, strings},
 };
@@ -51,8 +52,8 @@ pub async fn draft(url: &str, args: &Args, folder: &Path) -> Result<Draft> {
         Some(file) => {
             string(&format!("sqlite:{}", file.strip_prefix(folder.canonicalize()?).unwrap_or(file).display()))
         }
-        None if args.url.is_some() && !has_password(url) => string(url),
-        None => format!("\"${{{}}}\"", draft.variable.insert(DATABASE_URL)),
+        None if args.url.is_some() && !holds_secret(url) => string(url),
+        None => draft.read_from(DATABASE_URL),
     };
     draft.config = format!(
         "{CONFIG}\n[database]\nurl = {url}\n\n[identity]\nprincipal = \"{principal}\" # the record that a caller acts \
@@ -72,7 +73,7 @@ pub async fn draft(url: &str, args: &Args, folder: &Path) -> Result<Draft> {
     let closed = catalog.tables().filter(|table| table.on_path || !table.columns.is_empty()).filter(is_closed);
     draft.closed = closed.filter(|table| table.parents.is_empty()).map(ToString::to_string).collect();
     if !draft.closed.is_empty() {
-        draft.config += "\n# These have no key, or none that leads to an owner, so no tool can read them. To open one, \
+        draft.config += "\n# These have no clear owner, or look confidential, so no tool can read them. To open one, \
                          add\n# [records.NAME] with its `table` here, and a rule for it to policy.cedar.\n";
         draft.config.extend(draft.closed.iter().map(|table| format!("#   {}\n", safe(table))));
     }
@@ -86,8 +87,7 @@ impl Candidate<'_> {
         for (link, it) in self.declaration.links.iter().filter(|(_, link)| is_open(&link.to)) {
             writeln!(config, "links.{} = {{ column = {}, to = \"{}\" }}", key(link), string(&it.column), it.to)?;
         }
-        let maskable = table.columns.iter().map(|it| &it.name).filter(|name| !table.primary_key.contains(name));
-        let secrets: Vec<_> = maskable.filter(|name| looks_secret(name)).collect();
+        let secrets: Vec<_> = table.columns.iter().filter(|it| is_masked(table, it)).map(|it| &it.name).collect();
         if !secrets.is_empty() {
             writeln!(config, "masks = {{ {UNMASK} = {} }} # NULL unless the policy permits this", strings(secrets))?;
         }
@@ -99,7 +99,9 @@ impl Candidate<'_> {
 
         let (rule, condition) = (self.noun.plural().replace('_', "-"), owner.condition("resource"));
         let note = match owner {
-            Owner::All(parents) if parents.len() > 1 => "// It has several parents, and all must be the caller's.\n",
+            Owner::All(parents) if parents.len() > 1 => {
+                "// Several keys lead to an owner, and all must lead to the caller.\n"
+            }
             _ => "",
         };
         writeln!(draft.policy, "\n{note}@id(\"own-{rule}\")")?;
@@ -173,9 +175,4 @@ fn subject<'a>(table: &'a Table, name: Option<&str>) -> Result<&'a Column> {
 
 fn login(table: &Table) -> Option<&Column> {
     SUBJECTS.iter().find_map(|name| table.columns.iter().find(|column| identifier(&column.name, "") == *name))
-}
-
-fn has_password(url: &str) -> bool {
-    let credentials = url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    credentials.is_some_and(|(credentials, _)| credentials.contains(':')) || url.contains("password=")
 }

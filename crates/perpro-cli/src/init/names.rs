@@ -1,34 +1,11 @@
-//! Guesses from names: what to call a table's records, and which columns are secret.
+//! Guesses from names: what to call a table's records.
 
 use std::collections::BTreeSet;
 
 /// Names that mean something else in a policy.
 const RESERVED: &[&str] = &["Action", "Bool", "Call", "Long", "Set", "String"];
-/// These mark a secret wherever they are in a name, whatever its case and separators.
-const SECRET_PARTS: &[&str] = &[
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "credential",
-    "apikey",
-    "privatekey",
-    "accesskey",
-    "sessionkey",
-    "encrypted",
-    "socialsecurity",
-    "cardnumber",
-    "creditcard",
-    "accountnumber",
-    "recoverycode",
-    "backupcode",
-    "taxid",
-    "passport",
-];
-/// These are too short for that, and must be whole words.
-const SECRET_WORDS: &[&str] =
-    &["pass", "pwd", "pw", "pin", "salt", "hash", "otp", "totp", "ssn", "cvv", "cvc", "iban", "cookie"];
+/// Many clients refuse a tool whose name has over 64 characters.
+const MAX_NOUN: usize = 48;
 
 /// The name of one record of a table, in ASCII: `order_line`.
 pub struct Noun(String);
@@ -39,8 +16,9 @@ pub struct Nouns(BTreeSet<String>);
 
 impl Nouns {
     pub fn of(&mut self, table: &str) -> Noun {
-        let stem = singular(&identifier(table, "record"));
-        let mut noun = Noun(stem.clone());
+        let stem: String = singular(&identifier(table, "record")).chars().take(MAX_NOUN).collect();
+        let stem = stem.trim_end_matches('_');
+        let mut noun = Noun(stem.into());
         for number in 2.. {
             if RESERVED.contains(&&*noun.record_type()) {
                 noun.0 += "_record";
@@ -83,13 +61,8 @@ pub fn identifier(name: &str, fallback: &str) -> String {
     words.join("_")
 }
 
-pub fn looks_secret(column: &str) -> bool {
-    let words = words(column);
-    let joined = words.concat();
-    SECRET_PARTS.iter().any(|part| joined.contains(part)) || words.iter().any(|word| SECRET_WORDS.contains(&&**word))
-}
-
-fn words(name: &str) -> Vec<String> {
+/// The ASCII words of a name, in lower case.
+pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, character) in [' '].into_iter().chain(name.chars()).zip(name.chars()) {
         if before.is_ascii_lowercase() && character.is_ascii_uppercase() {
@@ -100,7 +73,8 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(Into::into).collect()
 }
 
-fn singular(word: &str) -> String {
+/// An English noun without its plural ending.
+pub fn singular(word: &str) -> String {
     let endings = [("ies", "y"), ("sses", "ss"), ("xes", "x"), ("ches", "ch"), ("shes", "sh"), ("tuses", "tus")];
     let endings = endings.into_iter().chain(["ss", "us", "is", "_s", "news"].map(|end| (end, end))).chain([("s", "")]);
     let mut stems = endings.filter_map(|(plural, singular)| Some(format!("{}{singular}", word.strip_suffix(plural)?)));

@@ -1,10 +1,14 @@
 //! Ties record types to the principal, along their links.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use perpro_sql::{Model, model::Record};
 
-use super::written::{access, attribute};
+use super::{
+    roles::Role,
+    secrets::is_confidential,
+    written::{access, attribute},
+};
 
 /// Longer and wider rules are for a person to write.
 const MAX_LINKS: usize = 5;
@@ -19,42 +23,93 @@ pub enum Owner {
     Through { link: String, optional: bool, owner: Box<Owner> },
     /// It names the principal in any of several links, as a message does its sender and its recipient.
     Any(Vec<Owner>),
-    /// It has several owned parents. Which of them should count is not known, so all must.
+    /// It has several owned parents, or one and a creator. Which of them should count is not known, so all must.
     All(Vec<Owner>),
+}
+
+/// A link, and what it seems to mean.
+struct Key<'a> {
+    link: &'a str,
+    column: &'a str,
+    optional: bool,
+    to: &'a str,
+    role: Role,
 }
 
 /// The owner of each record type that has one.
 pub fn owners<'a>(model: &'a Model, principal: &'a str) -> BTreeMap<&'a str, Owner> {
     let mut owners = BTreeMap::from([(principal, Owner::Itself)]);
-    // `updated_by` tells who touched a record, not whose it is. `created_by` counts where nothing else does.
-    for counted in [&["owned_by"][..], &["owned_by", "created_by"]] {
-        let counts = |link: &str| {
-            let name = super::names::identifier(link, "");
-            !name.split('_').any(|word| word == "by") || counted.iter().any(|counted| name.starts_with(counted))
-        };
-        // Each round goes one link further, so a table is tied by its shortest paths.
-        loop {
-            let untied = model.records().filter(|record| !owners.contains_key(&*record.name));
-            let tied: Vec<_> = untied.filter_map(|it| Some((&*it.name, tie(it, &owners, counts)?))).collect();
-            if tied.is_empty() {
-                break;
-            }
-            owners.extend(tied);
+    let (mut children, mut creators) = (BTreeMap::new(), Vec::new());
+    let may_open = |record: &&Record| record.table.as_ref().is_some_and(|table| !is_confidential(table));
+    for record in model.records().filter(may_open).filter(|record| *record.name != *principal) {
+        let (people, mut parents): (Vec<_>, Vec<_>) =
+            keys(model, record).into_iter().partition(|it| it.to == principal);
+        let (created, named): (Vec<_>, Vec<_>) = people.into_iter().partition(|key| key.role == Role::Creator);
+        // A row that names people is not its parent's owner's: whoever wrote a post must not see who flagged it.
+        if named.is_empty() {
+            parents.retain(|key| key.role != Role::Bystander);
+            creators.extend(any_of(&created).map(|owner| (&*record.name, owner)));
+            children.insert(&*record.name, parents.into_iter().chain(created).collect());
+        } else {
+            owners.extend(any_of(readers(&named)).map(|owner| (&*record.name, owner)));
         }
     }
+    let descendants = inherit(&mut owners, &children);
+    // These come last, so that nothing is inherited: whoever created a plan does not own its subscriptions.
+    owners.extend(creators.into_iter().filter(|(name, _)| !descendants.contains(name)));
     owners
 }
 
-fn tie(record: &Record, owners: &BTreeMap<&str, Owner>, counts: impl Fn(&str) -> bool) -> Option<Owner> {
-    let links = record.shape.links.iter().filter(|(name, _)| counts(name));
-    let ties = links.filter_map(|(name, link)| {
+/// The links that could tell whose a record is.
+fn keys<'a>(model: &'a Model, record: &'a Record) -> Vec<Key<'a>> {
+    let keys = record.shape.links.iter().filter_map(|(name, link)| {
+        let role = Role::of(&link.field, &model.record(&link.to)?.table.as_ref()?.name);
         let optional = record.shape.attributes.get(&link.field)?.optional;
-        Some(Owner::Through { link: name.to_string(), optional, owner: Box::new(owners.get(&*link.to)?.clone()) })
+        Some(Key { link: name, column: &link.field, optional, to: &link.to, role })
     });
-    let (direct, indirect): (Vec<_>, Vec<_>) = ties.partition(|tie| tie.lengths() == [1]);
-    let owner = if direct.is_empty() { Owner::All(indirect) } else { Owner::Any(direct) };
-    let lengths = owner.lengths();
-    ((1..=MAX_PATHS).contains(&lengths.len()) && lengths.iter().all(|links| *links <= MAX_LINKS)).then_some(owner)
+    let mut seen = BTreeSet::new();
+    keys.filter(|key| key.role != Role::Trace && key.to != &*record.name && seen.insert((key.column, key.to))).collect()
+}
+
+/// Those of a record's keys to the principal that let them read it.
+fn readers<'k, 'a>(keys: &'k [Key<'a>]) -> impl Iterator<Item = &'k Key<'a>> {
+    keys.iter().filter(|key| match key.role {
+        Role::Party | Role::Author => true,
+        Role::Plain => keys.iter().all(|other| other.role != Role::Author),
+        Role::Unknown => keys.len() == 1,
+        Role::Creator | Role::Trace | Role::Bystander => false,
+    })
+}
+
+fn any_of<'k>(keys: impl IntoIterator<Item = &'k Key<'k>>) -> Option<Owner> {
+    Owner::Any(keys.into_iter().map(|key| key.leading_to(Owner::Itself)).collect()).if_plain()
+}
+
+/// Gives `children` the owners of their parents. Returns every type from which an owner can be reached.
+fn inherit<'a>(owners: &mut BTreeMap<&'a str, Owner>, children: &BTreeMap<&'a str, Vec<Key<'a>>>) -> BTreeSet<&'a str> {
+    let mut reaching: BTreeSet<_> = owners.keys().copied().collect();
+    let mut unvisited = Vec::from_iter(reaching.iter().copied());
+    while let Some(parent) = unvisited.pop() {
+        let leads_up = |key: &Key| key.to == parent && key.role != Role::Creator;
+        let below = children.iter().filter(|(_, keys)| keys.iter().any(leads_up));
+        unvisited.extend(below.map(|(name, _)| *name).filter(|name| reaching.insert(name)));
+    }
+    // A type waits for all such parents, since the nearest may be a mere label. So a cycle stays closed.
+    for _ in 1..MAX_LINKS {
+        let tied = children.iter().filter(|(name, _)| reaching.contains(*name)).filter_map(|(name, keys)| {
+            let parents = keys.iter().filter(|key| reaching.contains(key.to));
+            let parents = parents.map(|key| Some(key.leading_to(owners.get(key.to)?.clone())));
+            Some((*name, Owner::All(parents.collect::<Option<_>>()?).if_plain()?))
+        });
+        owners.extend(tied.collect::<Vec<_>>());
+    }
+    reaching
+}
+
+impl Key<'_> {
+    fn leading_to(&self, owner: Owner) -> Owner {
+        Owner::Through { link: self.link.into(), optional: self.optional, owner: owner.into() }
+    }
 }
 
 impl Owner {
@@ -79,5 +134,10 @@ impl Owner {
             Self::Through { owner, .. } => owner.lengths().into_iter().map(|links| links + 1).collect(),
             Self::Any(owners) | Self::All(owners) => owners.iter().flat_map(Self::lengths).collect(),
         }
+    }
+
+    /// Itself, if it has a path to the principal, and not too many.
+    fn if_plain(self) -> Option<Self> {
+        (1..=MAX_PATHS).contains(&self.lengths().len()).then_some(self)
     }
 }

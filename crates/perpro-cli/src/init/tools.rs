@@ -6,7 +6,8 @@ use perpro_db::{Dialect, Type};
 use perpro_sql::catalog::{Column, Table};
 
 use super::{
-    names::{Noun, identifier, looks_secret},
+    names::{Noun, identifier},
+    secrets::{is_masked, looks_secret},
     written::{string, strings},
 };
 
@@ -26,7 +27,7 @@ pub fn write(config: &mut String, table: &Table, noun: &Noun) -> Result {
         _ if table.primary_key.contains(&column.name) => true,
         Type::Bytes => false,
         Type::Other if table.dialect == Dialect::Postgres => false,
-        _ => is_sayable(&column.name) && !looks_secret(&column.name),
+        _ => is_sayable(&column.name) && !is_masked(table, column),
     };
     let columns: Vec<_> = table.columns.iter().filter(is_shown).map(|column| quote(&column.name)).collect();
     let schema = if table.on_path { String::new() } else { quote(&table.schema) + "." };

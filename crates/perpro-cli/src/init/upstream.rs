@@ -8,6 +8,7 @@ use perpro_sql::Model;
 
 use super::{
     Draft,
+    secrets::holds_secret,
     written::{CONFIG, POLICY, key, string, strings},
 };
 use crate::output::safe;
@@ -28,7 +29,13 @@ pub async fn of_command(command: &[String], folder: &Path) -> Result<Draft> {
 }
 
 pub async fn of_url(url: &str, folder: &Path) -> Result<Draft> {
-    draft(&format!("url = {}", string(url)), false, folder).await
+    let written = string(url);
+    let mut draft = draft(&format!("url = {written}"), false, folder).await?;
+    if holds_secret(url) {
+        let variable = draft.read_from("UPSTREAM_URL");
+        draft.config = draft.config.replace(&written, &variable);
+    }
+    Ok(draft)
 }
 
 async fn draft(address: &str, is_personal: bool, folder: &Path) -> Result<Draft> {

@@ -2,12 +2,19 @@
 
 use std::{env, path::Path};
 
+use axum::http::StatusCode;
 use perpro_db::{Dialect, suite, testing::TestDatabase};
 use serde_json::{Value as Json, json};
 
 use crate::site::Site;
 
-suite!(each_principal_gets_their_own_records, odd_names_stay_names);
+suite!(
+    each_principal_gets_their_own_records,
+    being_named_in_a_row_does_not_open_it,
+    a_parent_opens_only_what_is_surely_its_owners,
+    credentials_stay_hidden,
+    odd_names_stay_names,
+);
 
 const ANN: &str = "ann@example.com";
 const TABLES: &str = "
@@ -62,7 +69,7 @@ fn seen(site: &Site, tool: &str, column: &str) -> Json {
 async fn each_principal_gets_their_own_records(db: TestDatabase) {
     let site = with_tables(db, TABLES).await;
     let summary = init(&site, &[]);
-    assert_eq!(summary["closed"], json!(["everyone", "products", "visits"]));
+    assert_eq!(summary["closed"], json!(["everyone", "products", "sessions", "visits"]));
     for (tool, column, expected) in [
         ("list_users", "id", json!([1])),
         ("list_orders", "id", json!([1])),
@@ -75,13 +82,100 @@ async fn each_principal_gets_their_own_records(db: TestDatabase) {
     }
     assert_eq!(site.call(ANN, "get_order_line", json!({ "order_id": 1, "n": 1 }))["outcome"], "allow");
     assert_eq!(site.call(ANN, "get_order", json!({ "id": 2 }))["rule"], "out_of_scope_record");
-    assert!(!site.read("perpro.toml").contains("list_sessions"));
 
     let next = summary["next"].as_str().unwrap().replace("EMAIL", ANN);
     site.run(&next.split(' ').skip(1).collect::<Vec<_>>());
 
     site.append("perpro.toml", "[tools.later]\nsql = 'select password_hash from users'");
     assert_eq!(seen(&site, "later", "password_hash"), json!([null]));
+}
+
+/// A table with an id and these foreign keys, each written `column>table`, and its rows.
+fn table(name: &str, keys: &str, rows: &str) -> String {
+    let keys: Vec<_> = keys.split(' ').map(|key| key.split_once('>').unwrap_or((key, "users"))).collect();
+    let columns = keys.iter().map(|(column, _)| format!("{column} integer"));
+    let references = keys.iter().map(|(column, to)| format!("foreign key ({column}) references {to} (id)"));
+    let parts = columns.chain(references).collect::<Vec<_>>().join(", ");
+    format!("create table {name} (id integer primary key, {parts}); insert into {name} values {rows}")
+}
+
+/// Ann is user 1, and Ben is user 2.
+async fn with_users(db: TestDatabase, tables: &[String]) -> Site {
+    let users = "create table users (id integer primary key, email varchar(40));
+        insert into users values (1, 'ann@example.com'), (2, 'ben@example.com')";
+    with_tables(db, &format!("{users}; {}", tables.join("; "))).await
+}
+
+async fn being_named_in_a_row_does_not_open_it(db: TestDatabase) {
+    let tables = [
+        table("tickets", "assignee_id last_editor_id created_by", "(1, 1, 2, 2), (2, 2, 1, 1)"),
+        table("complaints", "reporter_id reported_user_id", "(1, 1, 2), (2, 2, 1)"),
+        table("notes", "author_id user_id", "(1, 1, 2), (2, 2, 1)"),
+        table("expenses", "user_id manager_id", "(1, 1, 2), (2, 2, 1)"),
+        table("articles", "modifier_id", "(1, 1)"),
+        table("mutes", "muter_id muted_id", "(1, 2, 1)"),
+        table("fraud_scores", "user_id", "(1, 1)"),
+    ];
+    let site = with_users(db, &tables).await;
+    assert_eq!(init(&site, &[])["closed"], json!(["articles", "fraud_scores", "mutes"]));
+    for tool in ["list_tickets", "list_complaints", "list_notes", "list_expenses"] {
+        assert_eq!(seen(&site, tool, "id"), json!([1]), "{tool}");
+    }
+}
+
+async fn a_parent_opens_only_what_is_surely_its_owners(db: TestDatabase) {
+    let tables = [
+        table("plans", "created_by", "(1, 1)"),
+        table("subscriptions", "plan_id>plans", "(1, 1)"),
+        table("posts", "user_id", "(1, 1), (2, 2)"),
+        table("flags", "post_id>posts flagged_by", "(1, 1, 2)"),
+        table("votes", "post_id>posts created_by", "(1, 1, 1), (2, 1, 2)"),
+        table("shops", "featured_post_id>posts", "(1, 1)"),
+        table("labels", "user_id", "(1, 1)"),
+        table("drafts", "post_id>posts", "(1, 1), (2, 2)"),
+        table("pages", "draft_id>drafts label_id>labels", "(1, 1, 1), (2, 2, 1)"),
+    ];
+    let site = with_users(db, &tables).await;
+    assert_eq!(init(&site, &[])["closed"], json!(["flags", "shops", "subscriptions"]));
+    for tool in ["list_plans", "list_votes", "list_pages"] {
+        assert_eq!(seen(&site, tool, "id"), json!([1]), "{tool}");
+    }
+}
+
+async fn credentials_stay_hidden(db: TestDatabase) {
+    let closed = ["api_keys", "authtoken_token", "otp_devices", "password_resets", "user_sessions"];
+    let mut tables = closed.map(|name| table(name, "user_id", "(1, 1)")).to_vec();
+    for column in ["activation_key text", "confirmation_code text", "pin2 text", r#""密码" text"#, "shop_key integer"]
+    {
+        tables.push(format!("alter table users add {column}"));
+    }
+    let site = with_users(db, &tables).await;
+    assert_eq!(init(&site, &[])["closed"], json!(closed));
+    let rows = &site.call(ANN, "list_users", json!({}))["result"]["rows"];
+    assert_eq!(*rows, json!([{ "id": 1, "email": ANN, "shop_key": null }]));
+}
+
+#[tokio::test]
+async fn long_names_make_tools_that_clients_accept() {
+    let tables = ["a", "b"].map(|end| table(&format!("{}{end}", "long_".repeat(30)), "user_id", "(1, 1)"));
+    let site = with_users(TestDatabase::new(Dialect::Sqlite).await, &tables).await;
+    let summary = init(&site, &[]);
+    let tool = summary["next"].as_str().unwrap().split(' ').nth(2).unwrap();
+    assert!(tool.len() <= 64, "{tool}");
+    assert_eq!(seen(&site, tool, "id"), json!([1]));
+}
+
+#[tokio::test]
+async fn five_keys_are_followed_and_a_cycle_is_not() {
+    let mut tables = vec![table("t1", "user_id", "(1, 1)")];
+    tables.extend((2..=6).map(|nth| table(&format!("t{nth}"), &format!("up>t{}", nth - 1), "(1, 1)")));
+    tables.push(
+        "create table hens (id integer primary key, up integer references t1, egg integer references eggs)".into(),
+    );
+    tables.push("create table eggs (id integer primary key, hen integer references hens)".into());
+    let site = with_users(TestDatabase::new(Dialect::Sqlite).await, &tables).await;
+    assert_eq!(init(&site, &[])["closed"], json!(["eggs", "hens", "t6"]));
+    assert_eq!(seen(&site, "list_t5s", "id"), json!([1]));
 }
 
 async fn odd_names_stay_names(db: TestDatabase) {
@@ -182,6 +276,35 @@ async fn an_upstream_is_closed_unless_each_principal_has_their_own() {
     assert_eq!(summary["next"], "perpro call list_allowed_directories --principal NAME --agent assistant");
     assert_eq!(site.call(ANN, "list_allowed_directories", json!({}))["outcome"], "allow");
     assert_eq!(site.call(ANN, "write_file", json!({ "path": "a", "content": "" }))["rule"], "no_matching_delegation");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_secret_in_an_upstreams_url_is_left_to_the_environment() {
+    let answer = async |axum::Json(message): axum::Json<Json>| {
+        let (member, value) = match message["method"].as_str() {
+            Some("initialize") => {
+                let (server, offers) = (json!({ "name": "crm", "version": "1" }), json!({ "tools": {} }));
+                ("result", json!({ "protocolVersion": "2025-06-18", "capabilities": offers, "serverInfo": server }))
+            }
+            Some("tools/list") => {
+                ("result", json!({ "tools": [{ "name": "a", "inputSchema": { "type": "object" } }] }))
+            }
+            _ => ("error", json!({ "code": -32601, "message": "Method not found" })),
+        };
+        let status = if message["id"].is_null() { StatusCode::ACCEPTED } else { StatusCode::OK };
+        (status, axum::Json(json!({ "jsonrpc": "2.0", "id": message["id"], member: value })))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(axum::serve(listener, axum::Router::new().route("/mcp", axum::routing::post(answer))).into_future());
+
+    for url in [format!("http://ann:hunter2@{address}/mcp"), format!("http://{address}/mcp?api_key=hunter2")] {
+        let site = on_sqlite("select 1").await;
+        assert!(site.run(&["init", &url]).contains("export UPSTREAM_URL"));
+        assert!(!site.read("perpro.toml").contains("hunter2"));
+        let listed = site.command(&["inventory"]).env("UPSTREAM_URL", &url).output().unwrap();
+        assert!(listed.stdout.starts_with(b"1 registered") && listed.stderr.is_empty(), "{listed:?}");
+    }
 }
 
 #[tokio::test]
