@@ -19,7 +19,7 @@ pub use self::connection::Connection;
 use crate::bench::{Bench, quantile};
 
 const REVISION: &str = "2026-07-28";
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 /// Requests for one server, sent in turn over and over.
 pub struct Load {

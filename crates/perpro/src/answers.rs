@@ -10,6 +10,7 @@ use quick_cache::{Equivalent, Weighter, sync::Cache};
 /// About how many principals are remembered. One with large sets counts as several.
 const REMEMBERED: usize = 8192;
 const ELEMENTS_PER_PRINCIPAL: usize = 32;
+const JOINS: usize = 1024;
 
 /// Filters by record type or tool, action, and whether they are for after an update.
 pub(crate) struct Filters<T = Filter>(RwLock<HashMap<Box<str>, Vec<Remembered<T>>>>);
@@ -40,7 +41,10 @@ pub(crate) struct Known {
     pub kept: Kept,
 }
 
-pub(crate) struct Answers(Cache<Key, Arc<Known>, BySize>);
+pub(crate) struct Answers {
+    known: Cache<Key, Arc<Known>, BySize>,
+    joins: Cache<[Arc<Filter>; 2], Arc<Filter>>,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 struct Key(Arc<Entity>, Box<str>);
@@ -94,14 +98,24 @@ impl Callable {
 
 impl Answers {
     pub fn new() -> Self {
-        Self(Cache::with_weighter(REMEMBERED, REMEMBERED as u64, BySize))
+        Self { known: Cache::with_weighter(REMEMBERED, REMEMBERED as u64, BySize), joins: Cache::new(JOINS) }
     }
 
     pub fn of(&self, principal: Entity, agent: &str) -> Arc<Known> {
-        self.0.get(&KeyRef(&principal, agent)).unwrap_or_else(|| {
+        self.known.get(&KeyRef(&principal, agent)).unwrap_or_else(|| {
             let known = Arc::new(Known { principal: Arc::new(principal), kept: Kept::default() });
-            self.0.insert(Key(known.principal.clone(), agent.into()), known.clone());
+            self.known.insert(Key(known.principal.clone(), agent.into()), known.clone());
             known
+        })
+    }
+
+    /// What is both permitted and delegated, at one address from call to call.
+    pub fn joined(&self, permitted: Arc<Filter>, delegated: &Arc<Filter>) -> Arc<Filter> {
+        let both = [permitted, delegated.clone()];
+        self.joins.get(&both).unwrap_or_else(|| {
+            let joined = Arc::new(Filter::all(both.iter().map(|filter| Filter::clone(filter))));
+            self.joins.insert(both, joined.clone());
+            joined
         })
     }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{
     CONNECTIONS,
     ours::{CALL_TOOLS, Draft, tool},
-    shop::{REPS, Shop, Work, email},
+    shop::{Case, REPS, Shop, Work, cases, email},
 };
 use crate::{
     bench::Bench,
@@ -60,6 +60,24 @@ pub fn run(bench: &Bench) -> Result<()> {
     }
     report("a delegated read", lent.load(Work::Row), Work::Row, 0.8)?;
     report("a delegated update with a budget", lent.load(Work::Update), Work::Update, 0.5)?;
+
+    let named = Draft { exempt: &[], ..plain.clone() }.start(bench)?;
+    for Case { rep, id } in cases(plain.reps) {
+        let (rep, on) = (email(rep), format!("Invoice:{id}"));
+        named.site.run(&[
+            "delegation",
+            "add",
+            "--principal",
+            &rep,
+            "--agent",
+            "bench",
+            "--action",
+            "read",
+            "--on",
+            &on,
+        ])?;
+    }
+    report("a read delegated on 32 single records", named.load(Work::Row), Work::Row, 0.5)?;
 
     let store = bench.postgres("store")?;
     let remote = with(&format!("[store]\nurl = '{}'\n", store.url));

@@ -6,22 +6,21 @@ use perpro_policy::{Filter, Name, PolicyError, rule};
 use perpro_sql::Scope;
 
 use super::Call;
-use crate::{Denied, answers::Filters, authority::Pass, envelope::decide::Decision};
+use crate::{Denied, authority::Pass, envelope::decide::Decision};
 
 #[derive(Default)]
 pub(crate) struct Narrowed {
     /// Whether the delegations were matched against the guard's types, and so say nothing of any other.
     is_by_type: bool,
-    records: BTreeMap<Name, Filter>,
-    joined: Filters,
+    records: BTreeMap<Name, Arc<Filter>>,
 }
 
 impl Narrowed {
     pub fn new(pass: &Pass, decision: &Decision) -> Self {
         let (types, guard) = (&decision.actor.core.schema.types, &decision.tool.guard);
-        let narrow = |name: &Name| Some((name.clone(), pass.narrow(name, types.get(name)?)?));
+        let narrow = |name: &Name| Some((name.clone(), pass.narrow(name, types.get(name)?)?.into()));
         let is_by_type = guard.resources.is_empty() && !pass.mark().delegations.is_empty();
-        Self { is_by_type, records: guard.types.iter().filter_map(narrow).collect(), joined: Filters::default() }
+        Self { is_by_type, records: guard.types.iter().filter_map(narrow).collect() }
     }
 }
 
@@ -48,7 +47,6 @@ impl Scope for super::Running {
     fn filter(&self, record_type: &str, action: &str, after: bool) -> Result<Arc<Filter>, PolicyError> {
         let permitted = self.decision.actor.filter(record_type, action, after)?;
         let Some(delegated) = self.narrowed.records.get(record_type) else { return Ok(permitted) };
-        let join = || Ok(Filter::clone(&permitted).and(delegated.clone()));
-        self.narrowed.joined.remember((record_type, action, after), join)
+        Ok(self.trace.core.answers.joined(permitted, delegated))
     }
 }
