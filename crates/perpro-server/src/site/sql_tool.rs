@@ -41,6 +41,7 @@ impl SqlTool {
         let guard =
             statement.types().iter().cloned().fold(config.guard(action), Guard::touches).arguments(schema.clone());
         let guard = if kind == StatementKind::Read { guard.read_only() } else { guard.database_only() };
+        let guard = if statement.types().is_empty() { guard.unscoped("its statement names no table") } else { guard };
         statement.verify_with(&data.database, |name| guard.argument_type(name)).await.map_err(in_statement)?;
         let hints = ToolAnnotations::new()
             .read_only(guard.effects() == Effects::None)

@@ -22,10 +22,6 @@ impl Call {
         let conclude = |output: Result<Output, _>| {
             let Output { json, records } = output.map_err(|error: perpro_sql::Error| self.refuse(error))?;
             self.note(&statement, records);
-            // A SQL tool may name no table, and its guard then names no record.
-            if statement.types().is_empty() && self.guard().types.is_empty() && self.guard().resources.is_empty() {
-                self.checked(false);
-            }
             Ok(json)
         };
         // A read joins the calls around it, to see what they have changed.
