@@ -98,8 +98,8 @@ impl Wanted {
 
 impl Rewriter {
     /// Tests each of these records against each filter. A composite id is an array in key order. An id that names no
-    /// record gives `None`, and so does one that is not written as the database would write it. It takes one query for each
-    /// 100,000 ids.
+    /// record gives `None`, and so does one that is not written as the database would write it. It takes one
+    /// query for each 100,000 ids.
     pub async fn check(
         &self,
         session: &mut impl Session,

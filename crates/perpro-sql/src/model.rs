@@ -18,7 +18,7 @@ pub use record::{Record, Reference, Through};
 
 use crate::{
     catalog::{Catalog, Column, Table},
-    did_you_mean,
+    suggest::respell,
 };
 
 /// The record types of a site.
@@ -145,8 +145,7 @@ impl Place<'_> {
 
     /// `name` is none of those that are `known`.
     fn unknown(self, message: String, name: &str, known: impl IntoIterator<Item: AsRef<str>>) -> ModelError {
-        let nearest = did_you_mean(name, known);
-        self.error(message, nearest.map_or("check the spelling".into(), |it| format!("did you mean `{it}`?")))
+        self.error(message, respell(name, known))
     }
 
     fn table<'c>(self, catalog: Option<&'c Catalog>, name: &str) -> Result<&'c Arc<Table>, ModelError> {

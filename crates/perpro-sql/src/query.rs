@@ -29,6 +29,8 @@ pub(crate) enum Gap {
     Parameter(usize),
     /// The same value under another number, so that it can take another type.
     Copy(usize),
+    /// A parameter in the `WHERE` of a write, which must not decide its type in the rest of the statement.
+    Choosing(usize),
     /// The constant at this index.
     Constant(usize),
     /// The table reference at this index.
@@ -56,14 +58,15 @@ impl Query {
     /// Numbers the gaps in order of appearance, after the first `reserved` parameters of the statement.
     pub(crate) fn new(text: &str, constants: &[Value], reserved: usize) -> Self {
         let mut binds: Vec<_> = (0..reserved).map(Bind::Parameter).collect();
-        let mut numbers: HashMap<_, _> = (0..reserved).map(|index| (Gap::Parameter(index), index + 1)).collect();
+        let own = |index| [Gap::Parameter(index), Gap::Choosing(index)].map(|gap| (gap, index + 1));
+        let mut numbers: HashMap<_, _> = (0..reserved).flat_map(own).collect();
         let mut sql = String::with_capacity(text.len());
         for (text, gap) in Gap::split(text) {
             sql.push_str(text);
             let Some(gap) = gap else { continue };
             let number = numbers.entry(gap).or_insert_with(|| {
                 binds.push(match gap {
-                    Gap::Parameter(index) | Gap::Copy(index) => Bind::Parameter(index),
+                    Gap::Parameter(index) | Gap::Copy(index) | Gap::Choosing(index) => Bind::Parameter(index),
                     Gap::Constant(index) => Bind::Value(constants.get(index).cloned().unwrap_or(Value::Null)),
                     Gap::Source(_) | Gap::Given(_) => Bind::Value(Value::Null),
                 });
@@ -111,6 +114,7 @@ impl Gap {
         let gap = match letter {
             "p" => Self::Parameter,
             "n" => Self::Copy,
+            "w" => Self::Choosing,
             "c" => Self::Constant,
             "g" => Self::Given,
             _ => Self::Source,
@@ -124,6 +128,7 @@ impl fmt::Display for Gap {
         match self {
             Self::Parameter(index) => write!(f, "\0p{index}\0"),
             Self::Copy(index) => write!(f, "\0n{index}\0"),
+            Self::Choosing(index) => write!(f, "\0w{index}\0"),
             Self::Constant(index) => write!(f, "\0c{index}\0"),
             Self::Given(index) => write!(f, "\0g{index}\0"),
             Self::Source(index) => write!(f, "\0s{index}\0"),

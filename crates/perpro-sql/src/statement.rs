@@ -1,7 +1,9 @@
 //! A tool's statement, checked and ready to run for any caller.
 
+mod verify;
+
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::BTreeSet,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -9,11 +11,11 @@ use std::{
 };
 
 use perpro_db::{Database, Dialect, ErrorKind, Limit, Rows, Transaction, Type, Value};
-use perpro_policy::{Filter, Name, action};
+use perpro_policy::{Name, action};
 use sqlparser::ast;
 
 use crate::{
-    Bind, Error, Lock, Output, Query, ReadPlan, Rewriter, Scope, Session, StatementError, Written,
+    Error, Lock, Output, Query, ReadPlan, Rewriter, Scope, Session, Written,
     read::Read,
     session::Call,
     syntax::{Refusal, Style},
@@ -102,57 +104,6 @@ impl Statement {
     /// The action given to [`requiring`](Self::requiring).
     pub fn required(&self) -> Option<&str> {
         self.action.as_deref()
-    }
-
-    /// Has the database check the rewritten SQL, without running it.
-    pub async fn verify(&self, database: &Database) -> Result<(), StatementError> {
-        self.verify_with(database, |_| None).await
-    }
-
-    /// Also refuses a parameter that is `declared` as one kind, but that the database would take as another.
-    pub async fn verify_with(
-        &self,
-        database: &Database,
-        declared: impl Fn(&str) -> Option<Type>,
-    ) -> Result<(), StatementError> {
-        let mut taken = vec![Vec::new(); self.parameters.len()];
-        let refuse = |message: String, fix: &str| StatementError { message, fix: fix.into(), span: None };
-        let everything = |_: &str, _: &str, _: bool| Ok(Arc::new(Filter::All));
-        for query in self.explain(&everything).map_err(|error| refuse(error.to_string(), "correct the record type"))? {
-            let columns = match database.describe(&query.sql).await {
-                Ok(description) => {
-                    for (bind, ty) in query.binds.iter().zip(description.parameters) {
-                        if let Bind::Parameter(index) = bind {
-                            taken.get_mut(*index).into_iter().for_each(|types| types.push(ty));
-                        }
-                    }
-                    description.columns
-                }
-                // MySQL does not prepare a write for a reader.
-                Err(error) if error.kind() == ErrorKind::ReadOnly => continue,
-                Err(error) => {
-                    return Err(refuse(format!("the database refuses it ({error})"), "correct the statement"));
-                }
-            };
-            let mut names = HashSet::new();
-            if let Some(twin) = columns.iter().find(|column| !names.insert(&column.name)) {
-                return Err(refuse(format!("two columns are named `{}`", twin.name), "rename one with AS"));
-            }
-        }
-        // PostgreSQL infers each parameter's type from its use, and takes it for text where nothing tells.
-        for (name, taken) in self.parameters.iter().zip(taken).filter(|(_, taken)| !taken.is_empty()) {
-            let is_text = taken.iter().all(|ty| *ty == Type::Text);
-            let (wrong, right) = match declared(name) {
-                Some(Type::Integer) if is_text => ("text", "bigint"),
-                Some(Type::Decimal { .. }) if is_text => ("text", "numeric"),
-                Some(Type::Bool) if is_text => ("text", "boolean"),
-                Some(Type::TimestampTz) if taken.contains(&Type::Date) => ("a date", "timestamptz"),
-                _ => continue,
-            };
-            let message = format!("the database takes `:{name}` for {wrong}");
-            return Err(refuse(message, &format!("write `cast(:{name} as {right})`, or change its type in `params`")));
-        }
-        Ok(())
     }
 
     /// The SQL that would run for this caller, in order. In a write's, NULL stands for the keys that it finds.

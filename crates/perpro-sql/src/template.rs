@@ -75,7 +75,8 @@ pub(crate) struct Target<'a> {
     /// A list of the only keys to read.
     pub keys: Option<&'a str>,
     pub lock: Lock,
-    /// Whether to wait for rows that others have locked, or to leave them out.
+    /// Whether to wait for rows that others have locked. If not, those are left out, and so are any that changed after
+    /// the statement began.
     pub waits: bool,
 }
 
@@ -123,8 +124,8 @@ impl Template {
         let alias = writer.alias();
         let target = reach.target.filter(|target| target.source == index);
         let (keys, lock) = target.map_or((None, reach.lock), |target| (target.keys, target.lock));
-        let lock =
-            writer.lock(lock, &alias) + if target.is_none_or(|target| target.waits) { "" } else { " SKIP LOCKED" };
+        let waits = target.is_none_or(|target| target.waits);
+        let lock = writer.lock(lock, &alias) + if waits { "" } else { " SKIP LOCKED" };
 
         let mut filter = source.filter(reach)?;
         // With nothing to fence, a join to a filtered table does part of the filtering.
@@ -140,6 +141,9 @@ impl Template {
             conditions.extend(self.tests(source, of, &alias, writer, reach)?);
         }
         conditions.push(visible);
+        if !waits {
+            conditions.push(is_unchanged(writer, of, &alias)?);
+        }
 
         let columns = of.table.columns.iter().map(|column| {
             let cell = Cell::of(of.table, &alias, &column.name)?;
@@ -216,6 +220,14 @@ impl Source {
         let fixing = self.tests.iter().filter(|test| !matches!(test.against, Against::Range(_)));
         fixing.map(|test| &*test.column).collect()
     }
+}
+
+/// PostgreSQL locks the newest version of a row, and tests that again. A subquery still sees the version that was
+/// current when the statement began.
+fn is_unchanged(writer: &mut Writer<'_>, of: Backed<'_>, alias: &str) -> Result<String, Error> {
+    let seen = writer.alias();
+    let same = of.key(&seen)?.into_iter().zip(of.key(alias)?).map(|(seen, locked)| format!("{seen} = {locked}"));
+    Ok(format!("{alias}.ctid = (SELECT {seen}.ctid FROM {} {seen} WHERE {})", of.name(), all(same)))
 }
 
 fn masked(dialect: Dialect, cell: &Cell<'_>, shown: &str) -> String {

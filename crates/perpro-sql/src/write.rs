@@ -192,7 +192,7 @@ impl Write {
 
 impl Set {
     fn may_change(&self, of: Backed<'_>, column: &str) -> bool {
-        self.columns.iter().any(|name| name == column) || of.table.column(column).is_none_or(|it| it.generated)
+        of.table.may_change(&self.columns, column)
     }
 }
 

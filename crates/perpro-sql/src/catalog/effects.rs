@@ -68,10 +68,7 @@ fn follows(key: &ForeignKey, table: &Table, change: Change<'_>) -> bool {
         Change::Insert => false,
         Change::Delete => key.follows_delete,
         Change::Update(columns) => {
-            let may_change = |name: &String| {
-                columns.iter().any(|set| table.same_name(set, name)) || table.column(name).is_none_or(|it| it.generated)
-            };
-            key.follows_update && key.referenced.iter().any(may_change)
+            key.follows_update && key.referenced.iter().any(|name| table.may_change(columns, name))
         }
     }
 }

@@ -136,6 +136,11 @@ impl Table {
         self.indexes.iter().filter_map(|index| index.columns.first()).any(|first| self.same_name(first, column))
     }
 
+    /// Whether an update that assigns some columns may change this one.
+    pub(crate) fn may_change(&self, assigned: &[String], column: &str) -> bool {
+        assigned.iter().any(|name| self.same_name(name, column)) || self.column(column).is_none_or(|it| it.generated)
+    }
+
     pub(super) fn same_name(&self, one: &str, other: &str) -> bool {
         match self.dialect {
             Dialect::Postgres => one == other,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     catalog::Column,
-    did_you_mean,
+    suggest::respell,
     syntax::{Refusal, fold, functions},
 };
 
@@ -117,9 +117,7 @@ fn rowid(relation: &Relation<'_>) -> Result<Expr, Refusal> {
 }
 
 fn unknown(name: &Ident, known: impl IntoIterator<Item: AsRef<str>>) -> Refusal {
-    let fix =
-        did_you_mean(&name.value, known).map_or("check the spelling".into(), |near| format!("did you mean `{near}`?"));
-    Refusal::new(format!("there is no column `{}` here", name.value), fix).within(name.span)
+    Refusal::new(format!("there is no column `{}` here", name.value), respell(&name.value, known)).within(name.span)
 }
 
 struct Aliases(HashSet<String>);

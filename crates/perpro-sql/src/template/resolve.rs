@@ -17,10 +17,10 @@ use super::{
     repair, risk, shape,
 };
 use crate::{
-    did_you_mean,
     key::portable,
     model::Model,
     query::Gap,
+    suggest::respell,
     syntax::{Refusal, fold},
     writer::{Backed, PREFIX},
 };
@@ -253,8 +253,7 @@ fn find<'a>(model: &'a Model, dialect: Dialect, name: &ObjectName) -> Result<Bac
         },
         None => {
             let tables = model.records().filter_map(|record| Some(record.table.as_ref()?.to_string()));
-            let fix = did_you_mean(&shape::last_name(name).value, tables).map(|near| format!("did you mean `{near}`?"));
-            Refusal::new(format!("the database has no table `{name}`"), fix.unwrap_or("check the spelling".into()))
+            Refusal::new(format!("the database has no table `{name}`"), respell(&shape::last_name(name).value, tables))
         }
     };
     Err(refusal.at(name))

@@ -3,7 +3,11 @@
 use perpro_policy::{Selection, action};
 
 use super::{Set, audit::Stage, steps::Steps};
-use crate::{Error, Scope, catalog::Table, model::Record};
+use crate::{
+    Error, Scope,
+    catalog::{Table, TableKind},
+    model::Record,
+};
 
 impl Steps<'_> {
     /// Whether the update changes no key and no link, and sets off nothing else.
@@ -26,8 +30,11 @@ impl Steps<'_> {
 
     /// Whether the update may change a column that is selected of `record`. Links and sets can lead back to its table.
     fn disturbs(&self, set: &Set, record: &Record, selection: &Selection) -> bool {
+        // A view or a foreign table may read the updated one in a way that the catalog does not show.
         let changes = |table: Option<&Table>, column: &str| {
-            table.is_some_and(|table| std::ptr::eq(table, self.of.table)) && set.may_change(self.of, column)
+            table.is_none_or(|table| {
+                table.kind != TableKind::Table || std::ptr::eq(table, self.of.table) && set.may_change(self.of, column)
+            })
         };
         let (model, own) = (self.statement.rewriter.model(), record.table.as_deref());
         let in_set = |name| {

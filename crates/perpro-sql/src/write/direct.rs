@@ -1,7 +1,8 @@
 //! An update of one row in one statement, on PostgreSQL, where each statement costs a round trip.
 //!
-//! It changes the row only if every check before the change holds, and nobody has the row locked: after a wait, those
-//! checks would be of the past. If it changes nothing, the usual steps find out why.
+//! It changes the row only if every check before the change holds, and nobody has the row locked or has changed it
+//! since the statement began: those checks would then be of the past. If it changes nothing, the usual steps find
+//! out why.
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use super::{
 };
 use crate::{
     Error, Lock, Query, Scope,
+    query::Gap,
     template::{Reach, Target},
     writer::PREFIX,
 };
@@ -37,6 +39,10 @@ impl Steps<'_> {
                 };
                 let target = Target { source: find.source, keys: None, lock: Lock::Update, waits: false };
                 let found = find.template.render(writer, &Reach { target: Some(target), ..Reach::new(&scope) })?;
+                let found = Gap::fill(&found, |gap| match gap {
+                    Gap::Parameter(index) => Ok::<_, Error>(Some(Gap::Choosing(index).to_string())),
+                    _ => Ok(None),
+                })?;
                 let key = writer.key_list(self.of, &[vec![format!("(SELECT * FROM {PREFIX})")]])?;
                 // As a common table, it cannot name a column of the table that is being updated.
                 Ok(format!("WITH {PREFIX} AS ({found}) {}", self.update_text(writer, set, None, &key)?))

@@ -187,6 +187,8 @@ async fn parameters_bind(db: TestDatabase) {
     }
     let listed = shop.statement("select id from customer where id not in (:keep)").await;
     assert!(shop.run(&ALICE, &listed, json!({"keep": [1]})).await.unwrap_err().to_string().contains("array"));
+    let refusal = listed.verify_with(&shop.db, |_| Some(perpro_db::Type::Array)).await.unwrap_err();
+    assert!(refusal.message.contains("`:keep` is an array"), "{refusal}");
     let literal = shop
         .output(&ALICE, "\u{feff}select 'it''s :x $1 ?' as \"a \"\"b\" -- note\r\n from customer where id = 1;")
         .await;

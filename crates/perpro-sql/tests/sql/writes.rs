@@ -128,6 +128,7 @@ async fn masks_hold_in_writes(db: TestDatabase) {
     assert_eq!(shop.changed(&blind, "update customer set name = 'Hit' where email like 'ames%'").await, 0);
     assert_eq!(shop.changed(&blind, "delete from customer where email is not null").await, 0);
     assert_eq!(shop.rows(&blind, "update customer set name = 'Amy' where id = 1 returning *").await, "1 1 Amy null");
+    assert_eq!(shop.changed(&blind, "update customer set name = 'A.*' where id = 2").await, 1);
     shop.assert_denied(&blind, "update customer set name = email where id = 1").await;
     shop.assert_denied(&blind, "update customer as c set name = (select c.email from rep where id = 1) where id = 1")
         .await;
@@ -199,6 +200,57 @@ async fn a_row_that_moved_during_a_wait_is_not_changed(db: TestDatabase) {
     let (result, ()) = tokio::join!(shop.run(&ALICE, &statement, json!({})), release);
     assert!(result.map_or_else(|error| matches!(error, Error::OutOfScope), |output| body(&output)["changed"] == 0));
     assert_eq!(shop.plain("select cents from invoice where id = 1").await, "150");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_row_that_moved_after_the_statement_began_is_not_changed() {
+    let shop = Shop::new(TestDatabase::new(Dialect::Postgres).await).await;
+    let gate =
+        "create function declared() returns boolean language sql as 'select pg_advisory_xact_lock(1); select true'";
+    shop.db.script(gate).await.unwrap();
+    let statement = shop.statement("update invoice set cents = 0 where id = 1 and (select declared())").await;
+    let mut other = shop.db.begin().await.unwrap();
+    let moves = "select declared(); update invoice set cents = 150 where id = 1; update customer set rep_id = 2";
+    other.script(moves).await.unwrap();
+    let release = async {
+        let waiting = "select 1 from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))";
+        while other.query(waiting, &[]).await.unwrap().is_empty() {}
+        other.commit().await.unwrap();
+    };
+    let (output, ()) = tokio::join!(shop.run(&ALICE, &statement, json!({})), release);
+    assert_eq!(body(&output.unwrap())["changed"], 0);
+    assert_eq!(shop.plain("select cents from invoice where id = 1").await, "150");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_condition_does_not_decide_the_type_of_what_is_assigned() {
+    let script = "create table visit (id integer primary key, day date, seen timestamp) partition by range (id);
+                  create table early partition of visit for values from (0) to (5);
+                  create table late partition of visit default;
+                  insert into visit values (1, '2030-01-31', null), (7, '2030-01-31', null)";
+    let db = TestDatabase::new(Dialect::Postgres).await;
+    let shop = Shop::with(db, script, vec![("Visit", Declaration::table("visit"))]).await;
+    let statement = shop.statement("update visit set seen = :at where id = 1 and day = :at").await;
+    shop.run(&only(Filter::All), &statement, json!({"at": "2030-01-31T09:30:00"})).await.unwrap();
+    assert_eq!(shop.plain("select seen from visit order by id").await, "2030-01-31T09:30:00, null");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn an_update_is_checked_again_when_the_policy_follows_a_view() {
+    let script = "create table staff (id integer primary key, grade integer); insert into staff values (1, 1);
+                  create function roster() returns table (id integer, grade integer)
+                      language sql stable as 'select * from staff';
+                  create view badge as select id, grade from roster()";
+    let types = vec![
+        ("Staff", Declaration::table("staff").link("badge", "id", "Badge")),
+        ("Badge", Declaration::table("badge").id(["id"])),
+    ];
+    let shop = Shop::with(TestDatabase::new(Dialect::Postgres).await, script, types).await;
+    let scope = only(Filter::link("badge", field("grade").eq(1)));
+    shop.assert_denied(&scope, "update staff set grade = 2 where id = 1").await;
 }
 
 async fn concurrent_writes_lose_nothing(db: TestDatabase) {

@@ -2,11 +2,14 @@
 
 use std::{collections::HashSet, convert::Infallible, ops::ControlFlow};
 
-use sqlparser::ast::{Assignment, AssignmentTarget, Expr, Ident, ObjectName, SelectItem, SetExpr, visit_expressions};
+use sqlparser::ast::{
+    Assignment, AssignmentTarget, Expr, Ident, ObjectName, SelectItem, SetExpr, Value, visit_expressions,
+    visit_expressions_mut,
+};
 
 use crate::{
     catalog::Table,
-    did_you_mean,
+    suggest::respell,
     syntax::{Refusal, fold},
     template::{Relation, Resolved, shape},
     write::Set,
@@ -55,8 +58,7 @@ pub(super) fn column(table: &Table, name: &ObjectName) -> Result<String, Refusal
     let is_plain = name.0.len() == 1 || table.dialect == perpro_db::Dialect::MySql;
     let found = table.column(&fold(table.dialect, &written)).filter(|_| is_plain);
     found.map(|column| column.name.clone()).ok_or_else(|| {
-        let nearest = did_you_mean(&written.value, table.columns.iter().map(|column| &column.name));
-        let fix = nearest.map_or("check the spelling".into(), |near| format!("did you mean `{near}`?"));
+        let fix = respell(&written.value, table.columns.iter().map(|column| &column.name));
         Refusal::new(format!("`{table}` has no column `{name}`"), fix).at(name)
     })
 }
@@ -64,8 +66,7 @@ pub(super) fn column(table: &Table, name: &ObjectName) -> Result<String, Refusal
 /// Tells whether `node` may read a column of the target, by its name or as part of the whole row.
 fn reads(node: &SetExpr, target: &Relation<'_>) -> impl Fn(&str) -> bool + use<> {
     let is_target = |name: &Ident| name.value.to_lowercase() == target.name.value.to_lowercase();
-    // `name.*` can stand where it is no expression to visit.
-    let (mut names, mut is_whole) = (HashSet::new(), node.to_string().contains(".*"));
+    let (mut names, mut is_whole) = (HashSet::new(), has_wildcard(node.clone()));
     let ControlFlow::<Infallible>::Continue(()) = visit_expressions(node, |expr| {
         let name = match expr {
             Expr::Identifier(name) => Some(name),
@@ -77,4 +78,15 @@ fn reads(node: &SetExpr, target: &Relation<'_>) -> impl Fn(&str) -> bool + use<>
         ControlFlow::Continue(())
     });
     move |column| is_whole || names.contains(&column.to_lowercase())
+}
+
+/// `name.*` can stand where it is no expression to visit, so this looks in the text, once the literals are out of it.
+fn has_wildcard(mut node: SetExpr) -> bool {
+    let ControlFlow::<Infallible>::Continue(()) = visit_expressions_mut(&mut node, |expr| {
+        if let Expr::Value(literal) = expr {
+            literal.value = Value::Null;
+        }
+        ControlFlow::Continue(())
+    });
+    node.to_string().contains(".*")
 }
