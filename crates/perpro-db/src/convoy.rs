@@ -3,7 +3,7 @@
 //! For such a read, waking a server's process and being woken by it costs more than the statement does. Each is still
 //! a statement of its own, sent after its call began. One that a convoy does not answer, for whatever reason, runs alone.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{
@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use crate::{
-    Limit, Rows, Value,
+    Limit, Result, Rows, Value,
     driver::Query,
     gather,
     pool::{Pool, State},
@@ -24,14 +24,21 @@ const QUICK: Duration = Duration::from_millis(1);
 const SLOW: Duration = Duration::from_millis(3);
 /// The longest that a read waits behind one that turns out to be slow.
 const PATIENCE: Duration = Duration::from_millis(50);
+/// How long the statements of such a convoy then travel alone.
+const BAN: Duration = Duration::from_secs(10);
 const MOST_READS: usize = 16;
 const MOST_STATEMENTS: usize = 1024;
 
 pub(crate) struct Convoys {
     pool: Arc<Pool>,
-    quick: Mutex<HashSet<Arc<str>>>,
+    statements: Mutex<HashMap<Arc<str>, Standing>>,
     /// The convoy that has yet to leave, unless it is full or closed.
     next: Mutex<mpsc::Sender<Read>>,
+}
+
+enum Standing {
+    Quick,
+    BannedUntil(Instant),
 }
 
 /// A read in a convoy. Dropping it sends it on alone.
@@ -39,17 +46,20 @@ pub(crate) struct Read {
     sql: Arc<str>,
     parameters: Vec<Value>,
     limit: Limit,
-    reply: oneshot::Sender<Rows>,
+    reply: oneshot::Sender<Result<Rows>>,
 }
 
 impl Convoys {
     pub fn new(pool: Arc<Pool>) -> Arc<Self> {
-        Arc::new(Self { pool, quick: Mutex::default(), next: Mutex::new(mpsc::channel(1).0) })
+        Arc::new(Self { pool, statements: Mutex::default(), next: Mutex::new(mpsc::channel(1).0) })
     }
 
     /// The rows, if the read could travel with others.
-    pub async fn join(self: &Arc<Self>, Query { sql, parameters, limit, .. }: Query<'_>) -> Option<Rows> {
-        let sql = self.quick.lock().get(sql).filter(|_| self.pool.is_in_use())?.clone();
+    pub async fn join(self: &Arc<Self>, Query { sql, parameters, limit, .. }: Query<'_>) -> Option<Result<Rows>> {
+        let sql = match self.statements.lock().get_key_value(sql) {
+            Some((sql, Standing::Quick)) if self.pool.is_in_use() => sql.clone(),
+            _ => return None,
+        };
         let (reply, rows) = oneshot::channel();
         self.board(Read { sql, parameters: parameters.to_vec(), limit, reply });
         rows.await.ok()
@@ -57,12 +67,13 @@ impl Convoys {
 
     /// Notes how long a read took alone.
     pub fn note(&self, sql: &str, time: Duration) {
-        let mut quick = self.quick.lock();
-        if time < QUICK && !quick.contains(sql) {
-            if quick.len() == MOST_STATEMENTS {
-                quick.clear();
+        let mut statements = self.statements.lock();
+        let may_join = |standing: &Standing| matches!(standing, Standing::BannedUntil(end) if *end <= Instant::now());
+        if time < QUICK && statements.get(sql).is_none_or(may_join) {
+            if statements.len() >= MOST_STATEMENTS {
+                statements.clear();
             }
-            quick.insert(sql.into());
+            statements.insert(sql.into(), Standing::Quick);
         }
     }
 
@@ -77,15 +88,22 @@ impl Convoys {
 
     async fn travel(self: Arc<Self>, mut boarded: mpsc::Receiver<Read>) -> Option<()> {
         gather(|| boarded.len()).await;
-        let (mut lease, mut reads) = (self.pool.lease().await.ok()?, Vec::new());
+        let (lease, mut reads) = (self.pool.lease().await, Vec::new());
         boarded.close();
         while boarded.recv_many(&mut reads, MOST_READS).await > 0 {}
         reads.retain(|read| !read.reply.is_closed());
+        let mut lease = match lease {
+            Ok(lease) => lease,
+            Err(error) => {
+                reads.into_iter().for_each(|read| drop(read.reply.send(Err(error.clone()))));
+                return None;
+            }
+        };
         let (statements, start): (Vec<_>, _) = (reads.iter().map(|read| read.sql.clone()).collect(), Instant::now());
         let done = timeout(PATIENCE, lease.start().ok()?.read_together(reads)).await;
         if done.is_err() || start.elapsed() >= SLOW * statements.len() as u32 {
-            let mut quick = self.quick.lock();
-            statements.iter().for_each(|sql| _ = quick.remove(sql));
+            let end = Instant::now() + if done.is_err() { BAN } else { Duration::ZERO };
+            self.statements.lock().extend(statements.into_iter().map(|sql| (sql, Standing::BannedUntil(end))));
         }
         // Unfinished, the lease cancels what is still running.
         let done = done.ok()?;
@@ -101,6 +119,6 @@ impl Read {
     }
 
     pub fn answer(self, rows: Rows) {
-        let _ = self.reply.send(rows);
+        let _ = self.reply.send(Ok(rows));
     }
 }

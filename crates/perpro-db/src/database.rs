@@ -88,7 +88,7 @@ impl Database {
         if let Some(convoys) = &self.convoys
             && let Some(rows) = convoys.join(query).await
         {
-            return Ok(rows);
+            return rows;
         }
         loop {
             let mut lease = self.readers.lease().await?;

@@ -54,19 +54,15 @@ async fn a_change_shows_at_once(db: TestDatabase) {
 #[ignore = "needs PostgreSQL"]
 async fn quick_reads_share_connections() {
     let db = TestDatabase::new(Dialect::Postgres).await;
-    let sql = "select pg_backend_pid()";
-    warm(&db, sql, &[]).await;
     let _busy = db.snapshot().await.unwrap();
-    let shared = async || {
-        let served = join_all((0..8).map(|_| scalar(&db, sql, &[]))).await;
-        served.iter().all(|pid| *pid == served[0])
-    };
     // On a busy machine, a convoy can be given up.
-    for _ in 0..50 {
-        if shared().await {
+    for attempt in 0..50 {
+        let sql = format!("select pg_backend_pid(), {attempt}");
+        warm(&db, &sql, &[]).await;
+        let served = join_all((0..8).map(|_| scalar(&db, &sql, &[]))).await;
+        if served.iter().all(|pid| *pid == served[0]) {
             return;
         }
-        warm(&db, sql, &[]).await;
     }
     unreachable!("each read had a connection of its own");
 }
