@@ -187,6 +187,9 @@ pub(crate) fn resolve<'a>(root: &'a Json, mut schema: &'a Json) -> (&'a Json, bo
 }
 
 pub(crate) fn sql_type(schema: &Json) -> Option<Type> {
+    if types(schema).eq(["array"]) {
+        return Some(Type::Array);
+    }
     match kind(schema)? {
         Kind::Long => Some(Type::Integer),
         Kind::Decimal => Some(Type::Decimal { scale: None }),
