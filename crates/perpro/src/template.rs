@@ -1,5 +1,7 @@
 //! Text in which `{name}` stands for an argument, as in a resource's URI.
 
+use std::collections::BTreeSet;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::{Map, Value as Json};
 
@@ -77,18 +79,24 @@ impl Template {
         rest.is_empty().then_some(arguments)
     }
 
-    /// Whether a server could take `uri` for one of these, if it ignores encoding, case or spare slashes.
+    /// Whether a server could take `uri` for one of these, if it ignores encoding, case or spare slashes, and
+    /// wherever it ends each variable.
     pub fn resembles(&self, uri: &str) -> bool {
         let text = self.variables.iter().fold(self.start.clone(), |text, Variable { spans_segments, after, .. }| {
             text + if *spans_segments { "{+_}" } else { "{_}" } + after
         });
-        let fits = |text: &str| Self::new(&loosely(text)).read(&loosely(uri)).is_some();
+        let fits = |text: &str| Self::new(&loosely(text)).can_make(&loosely(uri));
         // An expression such as `{?query}` is not read here, so it may stand for anything.
         let is_unread = |(at, _): &(usize, _)| text.get(at + 1..).and_then(Variable::new).is_none();
         match text.match_indices('{').find(is_unread).and_then(|(at, _)| text.get(..at)) {
             Some(start) => fits(start) || fits(&format!("{start}{{+_}}")),
             None => fits(&text),
         }
+    }
+
+    fn can_make(&self, text: &str) -> bool {
+        let starts = text.starts_with(&self.start).then_some(self.start.len()).into_iter().collect();
+        self.variables.iter().fold(starts, |starts, variable| variable.ends(text, &starts)).contains(&text.len())
     }
 }
 
@@ -110,9 +118,22 @@ impl Variable {
 
     fn read(&self, written: &str) -> Option<String> {
         let value = percent_decode_str(written).decode_utf8().ok()?;
-        let strays = value.split('/').any(|segment| matches!(segment, "." | ".."))
-            || value.contains(|c: char| c == '\\' || c.is_ascii_control() || c == '/' && !self.spans_segments);
+        let loose = loosely(&value);
+        let strays = loose.split('/').any(|segment| matches!(segment, "." | ".."))
+            || loose.contains(|c: char| c == '\\' || c.is_ascii_control())
+            || value.contains('/') && !self.spans_segments;
         (!value.is_empty() && !written.contains(['?', '#']) && !strays).then(|| value.into())
+    }
+
+    /// Where in `text` a value and the fixed text after it can end, if the value begins at one of `starts`.
+    fn ends(&self, text: &str, starts: &BTreeSet<usize>) -> BTreeSet<usize> {
+        let mut is_in_value = false;
+        let end = |(at, c): (usize, char)| {
+            is_in_value = (is_in_value || starts.contains(&at)) && (self.spans_segments || c != '/');
+            let next = at + c.len_utf8();
+            (is_in_value && text.get(next..)?.starts_with(&self.after)).then_some(next + self.after.len())
+        };
+        text.char_indices().filter_map(end).collect()
     }
 }
 
@@ -120,7 +141,7 @@ impl Variable {
 fn loosely(uri: &str) -> String {
     let decoded = (0..DECODINGS).fold(uri.to_owned(), |uri, _| percent_decode_str(&uri).decode_utf8_lossy().into());
     let segments: Vec<_> = decoded.split('/').filter(|segment| !segment.is_empty()).collect();
-    segments.join("/").to_lowercase().replace('?', "%3f").replace('#', "%23")
+    segments.join("/").to_lowercase()
 }
 
 /// An argument, unless it is absent or null.

@@ -221,6 +221,18 @@ async fn no_spelling_of_a_guarded_uri_comes_under_an_exemption() {
     assert_eq!(last_call(server.perpro()).await.arguments, json!({"page": "Guide/why not?/"}));
 }
 
+#[tokio::test]
+async fn no_way_of_splitting_a_guarded_uri_comes_under_an_exemption() {
+    let (server, _folder) = wrapped(|builder| {
+        let guard = Guard::read("Note").resource("Note", "id");
+        builder.guard("resource:docs://{+folder}/notes/{id}", guard).exempt("resource:docs://{+page}", "public")
+    })
+    .await;
+    let client = connect(server.caller(alice())).await;
+    assert_eq!(read(&client, "docs://a/notes/b/notes/2").await, Err("Unknown resource.".into()));
+    assert_eq!(read(&client, "docs://a/notes/b/c").await, Ok("anything".into()));
+}
+
 perpro_db::suite!(a_scoped_connection_is_an_extractor);
 
 async fn a_scoped_connection_is_an_extractor(db: TestDatabase) {
