@@ -1,5 +1,6 @@
 //! What a tool's body holds while it runs: who called, and what they may reach.
 
+mod effects;
 mod end;
 mod narrowed;
 mod nesting;
@@ -22,7 +23,7 @@ pub use protected::Protected;
 pub(crate) use transaction::Participant;
 
 use crate::{
-    Denied, Effects, Guard, Refusal,
+    Denied, Guard, Refusal,
     authority::{Facts, Target},
     envelope::{decide::Decision, trace::Trace},
 };
@@ -107,40 +108,6 @@ impl Call {
         self.refuse(Refusal::invalid(problem))
     }
 
-    /// Says that the tool will call [`sending`](Self::sending) before any effect outside the database. Until then,
-    /// a panic or a cancellation is known to have changed nothing.
-    pub fn preparing(&self) {
-        self.0.progress.lock().has_sent.get_or_insert(false);
-    }
-
-    /// Call it just before an effect that no rollback reaches, and go on only if it succeeds. From then on the call
-    /// is never a denial, a failure is `unknown`, and what it took from a budget stays spent.
-    pub fn sending(&self) -> Result<(), Denied> {
-        self.alive()?;
-        self.require_leave()?;
-        if !self.0.progress.lock().unchecked.is_empty() {
-            return Err(self.deny(perpro_policy::rule::OUT_OF_SCOPE_RECORD));
-        }
-        self.0.progress.lock().has_sent = Some(self.guard().effects != Effects::None);
-        Ok(())
-    }
-
-    /// Says that the effect surely did not happen, as when a connection was refused. A failure then frees the budget.
-    pub fn nothing_happened(&self) {
-        self.0.progress.lock().has_sent = Some(false);
-    }
-
-    /// Says that the other side ran and reported a failure. The call is an `error`, but its budget stays spent, since
-    /// a part of the effect may have taken place.
-    pub fn failed_partway(&self) {
-        self.nothing_happened();
-        self.0.progress.lock().keeps_budget = true;
-    }
-
-    pub(crate) fn keeps_budget(&self) -> bool {
-        self.0.progress.lock().keeps_budget
-    }
-
     pub(crate) fn new(trace: Arc<Trace>, decision: Decision, narrowed: Narrowed) -> Self {
         let progress = Mutex::new(Progress { unchecked: decision.deferred.clone(), ..Progress::default() });
         Self(Arc::new(Running { trace, decision, narrowed, progress, transaction: Default::default() }))
@@ -172,11 +139,6 @@ impl Call {
     /// Ends the call as an error of the database's.
     pub(crate) fn fail(&self, error: perpro_db::Error) -> Denied {
         self.refuse(perpro_sql::Error::from(error))
-    }
-
-    fn has_sent(&self) -> Option<bool> {
-        let progress = self.0.progress.lock();
-        if progress.inner_has_sent { Some(true) } else { progress.has_sent }
     }
 }
 

@@ -17,6 +17,7 @@ mod run;
 mod site;
 mod tool;
 mod totals;
+mod whole;
 mod world;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -12,7 +12,7 @@ use perpro_policy::rule;
 use serde_json::Value as Json;
 
 use self::{decide::Decision, pending::Pending, trace::Trace};
-use crate::{Call, Caller, Effects, Failure, Perpro, Refusal};
+use crate::{Call, Caller, Failure, Perpro, Refusal};
 
 tokio::task_local! {
     /// The call whose body is running.
@@ -78,10 +78,4 @@ impl Perpro {
 /// The call whose body is running on this task.
 pub(crate) fn current() -> Option<Call> {
     CURRENT.try_with(Call::clone).ok()
-}
-
-impl Decision {
-    fn has_effects(&self) -> bool {
-        self.tool.guard.effects != Effects::None
-    }
 }

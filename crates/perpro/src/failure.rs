@@ -36,6 +36,11 @@ impl Failure {
     pub fn summary(self, summary: &'static str) -> Self {
         Self { summary: Some(summary), ..self }
     }
+
+    /// A failure that is nothing but such a sentence.
+    pub(crate) fn told(summary: &'static str) -> Self {
+        Self::from(summary).summary(summary)
+    }
 }
 
 impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for Failure {

@@ -9,6 +9,9 @@ use serde_json::{Map, Value as Json};
 
 pub(crate) use ids::IdSource;
 
+/// The actions that need no declaration.
+pub(crate) const BUILT_IN: [&str; 5] = [action::READ, action::CREATE, action::UPDATE, action::DELETE, action::CALL];
+
 /// What a tool does, and to which records.
 ///
 /// ```
@@ -186,7 +189,7 @@ impl Guard {
 
     /// The type of an argument in SQL, where the schema makes it a number, a truth value or an instant.
     pub fn argument_type(&self, name: &str) -> Option<perpro_db::Type> {
-        crate::parameters::sql_type(self.schema.as_ref()?.get("properties")?.get(name)?)
+        crate::parameters::schema::sql_type(self.schema.as_ref()?.get("properties")?.get(name)?)
     }
 
     /// Whether it touches this type, or has a resource of it.
@@ -196,8 +199,6 @@ impl Guard {
 
     /// The action that each row returned or changed must permit: one of the tool's own, where no resource was checked.
     pub(crate) fn action_on_rows(&self) -> Option<&str> {
-        let is_own =
-            ![action::READ, action::CREATE, action::UPDATE, action::DELETE, action::CALL].contains(&self.action());
-        (is_own && self.resources.is_empty()).then_some(&self.action)
+        (!BUILT_IN.contains(&self.action()) && self.resources.is_empty()).then_some(&self.action)
     }
 }

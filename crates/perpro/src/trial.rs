@@ -86,10 +86,9 @@ impl Trial {
 
     /// Notes that the call was let through, and fails if its body must not run.
     pub fn admit(&self, effects: Effects) -> Result<(), Failure> {
-        const STOPPED: &str = "A check stopped it before it ran.";
         self.seen.lock().was_admitted = true;
         let runs = !self.plan.stops && (self.plan.sends || effects != Effects::Outside);
-        if runs { Ok(()) } else { Err(Failure::from(STOPPED).summary(STOPPED)) }
+        if runs { Ok(()) } else { Err(Failure::told("A check stopped it before it ran.")) }
     }
 
     /// Whether even a read must run in a transaction that can write.

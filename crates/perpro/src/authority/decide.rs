@@ -5,7 +5,7 @@ use perpro_sql::{Lock, Scope};
 use serde_json::{Map, Value as Json};
 
 use super::{Barred, Decision, Error, Facts, Intent, authorize::Ruling, pass};
-use crate::{Caller, Outcome, Perpro, Refusal, actor::Actor, envelope::decide::permit_rows};
+use crate::{Caller, Outcome, Perpro, Refusal, actor::Actor, envelope::decide::permit_rows, guard::BUILT_IN};
 
 /// An action on one record, as JSON gives it.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +45,7 @@ impl Perpro {
     async fn ask_policy(&self, caller: &Caller, question: &Question<'_>) -> Result<Name, Barred> {
         let Question { action, record_type, id, attributes, .. } = question;
         let (actor, schema) = (Actor::identify(&self.0, caller).await.map_err(barred)?, self.schema());
-        let is_built_in = [action::READ, action::CREATE, action::UPDATE, action::DELETE].contains(action);
+        let is_built_in = BUILT_IN.contains(action) && *action != action::CALL;
         if !is_built_in && !schema.actions.contains(*action) {
             return Err(invalid("there is no such action"));
         }

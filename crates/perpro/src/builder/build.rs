@@ -3,16 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use perpro_db::{Database, Options};
-use perpro_policy::{Filter, Policy, Question, Schema, action, rule};
+use perpro_policy::{Filter, Policy, Question, Schema, rule};
 use perpro_sql::{Declaration, Model, Rewriter};
 use perpro_store::Store;
 
 use super::{BuildError, Builder, Connect, Flaw, Rules};
 use crate::{
-    Data, Perpro, Unguarded, answers::Answers, authority::Authority, envelope::facts, handle::Core, tool::Tool,
+    Data, Perpro, Unguarded, answers::Answers, authority::Authority, envelope::facts, guard::BUILT_IN, handle::Core,
+    tool::Tool,
 };
-
-const BUILT_IN: [&str; 5] = [action::READ, action::CREATE, action::UPDATE, action::DELETE, action::CALL];
 
 impl Builder {
     /// Checks everything, and opens the store.

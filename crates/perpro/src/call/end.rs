@@ -1,8 +1,8 @@
 //! How a call ends: its result is checked, and its transaction commits or is rolled back.
 
 use futures_util::future::OptionFuture;
-use perpro_ledger::Outcome;
 use perpro_policy::rule;
+use tokio::runtime::Handle;
 
 use super::{Call, Participant};
 use crate::{Effects, Failure, Refusal};
@@ -39,16 +39,14 @@ impl Call {
     /// The call's future was dropped.
     pub(crate) fn abandon(&self, why: &'static str) -> Refusal {
         self.close();
-        // A task that the body started may hold the transaction. It drops it when it finds the call dead.
-        drop(self.0.transaction.try_lock().map(|mut transaction| transaction.take()));
+        // A task that the body started may be in a statement, and keep its handle for long after.
+        if self.0.transaction.try_lock().map(|mut transaction| transaction.take()).is_err()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            let call = self.clone();
+            runtime.spawn(async move { call.roll_back().await });
+        }
         Refusal::failed(self.cut_short(why))
-    }
-
-    /// The failure of a body that was stopped at a point that is not known.
-    pub(crate) fn cut_short(&self, why: &'static str) -> Failure {
-        let failure = Failure::from(why).summary(why);
-        let is_committing = self.0.progress.lock().is_committing;
-        if is_committing || self.may_have_sent() { failure.may_have_happened() } else { failure }
     }
 
     fn close(&self) -> Option<Refusal> {
@@ -56,20 +54,6 @@ impl Call {
         let mut progress = self.0.progress.lock();
         progress.has_ended = true;
         progress.refusal.clone()
-    }
-
-    fn may_have_sent(&self) -> bool {
-        self.has_sent().unwrap_or(self.guard().effects == Effects::Outside)
-    }
-
-    /// A denial or an error means that nothing happened, so after an effect there is neither.
-    fn after_sending(&self, refusal: Refusal) -> Refusal {
-        let has_sent = self.has_sent() == Some(true);
-        match refusal.outcome {
-            Outcome::Deny if has_sent => Refusal::withheld(),
-            Outcome::Error if has_sent => refusal.in_doubt(),
-            _ => refusal,
-        }
     }
 
     async fn commit(&self) -> Result<(), Refusal> {
@@ -86,6 +70,7 @@ impl Call {
             return trial.instead_of_commit(transaction).await.map_err(|error| Refusal::failed(error.into()));
         }
         self.0.progress.lock().is_committing = self.guard().effects != Effects::None;
+        self.pass_on_effects();
         transaction.commit().await.map_err(|error| match Failure::from(error) {
             failure if self.may_have_sent() => Refusal::failed(failure.may_have_happened()),
             failure => Refusal::failed(failure),

@@ -10,11 +10,12 @@ use crate::{Denied, Effects, envelope, trial::Trial};
 impl Call {
     /// The call whose transaction this one works in.
     pub(crate) fn outer(&self) -> Option<&Self> {
-        let trace = self.trace();
-        let outer = trace.parent.as_ref().filter(|parent| Arc::ptr_eq(&parent.trace().core, &trace.core));
+        let (trace, parent) = (self.trace(), self.trace().parent.as_ref()?);
         #[cfg(feature = "sqlx")]
-        let outer = outer.filter(|outer| outer.trace().lent == trace.lent);
-        outer
+        if trace.lent.is_some() || parent.trace().lent.is_some() {
+            return (trace.lent == parent.trace().lent).then_some(parent);
+        }
+        Arc::ptr_eq(&trace.core, &parent.trace().core).then_some(parent)
     }
 
     /// Fails the call if it may have effects, and a call around it only reads or is over.
@@ -35,13 +36,6 @@ impl Call {
         }
     }
 
-    /// An effect that no rollback reaches is one of the calls around this one too, so none of them can be a denial.
-    pub(super) fn pass_on_effects(&self) {
-        if self.has_sent() == Some(true) {
-            self.ancestors().for_each(|call| call.0.progress.lock().inner_has_sent = true);
-        }
-    }
-
     /// The trial that watches and rolls back this call's transaction. A savepoint is left to the call around it.
     pub(super) fn trial(&self) -> Option<&Trial> {
         self.trace().trial.as_deref().filter(|_| self.outer().is_none_or(|outer| outer.trace().trial.is_none()))
@@ -52,7 +46,7 @@ impl Call {
         self.fail(misuse(message))
     }
 
-    fn ancestors(&self) -> impl Iterator<Item = &Self> {
+    pub(super) fn ancestors(&self) -> impl Iterator<Item = &Self> {
         successors(Some(self), |call| call.trace().parent.as_ref()).skip(1)
     }
 }

@@ -47,11 +47,8 @@ impl Call {
         begin: impl Future<Output = Result<P>>,
     ) -> Result<Held<P>, Denied> {
         let mut held = self.0.transaction.clone().lock_owned().await;
-        if let Err(denied) = self.alive() {
-            // A call that was cancelled could not take it. One that is about to commit must learn that it is gone.
-            let outlived = |_| self.fail(Error::new(ErrorKind::Other, "a statement outlasted its call"));
-            return Err(held.take().map_or(denied, outlived));
-        }
+        // The body may have returned meanwhile, and its call must not commit without this statement.
+        self.alive().map_err(|_| self.fail(Error::new(ErrorKind::Other, "a statement outlasted its call")))?;
         if held.is_none() {
             self.require_leave()?;
             let mut begun = Box::new(begin.await.map_err(|error| self.fail(error))?);
@@ -69,7 +66,7 @@ impl Call {
         }
         let mixed = "It used two connections, and a call has one transaction.";
         OwnedMutexGuard::try_map(held, |held| (held.as_deref_mut()? as &mut dyn Any).downcast_mut())
-            .map_err(|_| self.refuse(Refusal::failed(Failure::from(mixed).summary(mixed))))
+            .map_err(|_| self.refuse(Refusal::failed(Failure::told(mixed))))
     }
 }
 

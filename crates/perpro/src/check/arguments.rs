@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Guard,
-    parameters::{array, resolve, types},
+    parameters::schema::{array, resolve, types},
 };
 
 /// How many ways of filling in the arguments are tried.

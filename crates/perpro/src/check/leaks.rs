@@ -4,8 +4,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use perpro_policy::{Filter, action};
-use perpro_sql::Scope;
 use serde_json::Value as Json;
 
 use super::{
@@ -19,8 +17,6 @@ use crate::{Effects, Guard};
 /// Shorter text and smaller numbers turn up by chance.
 const MIN_TEXT: usize = 4;
 const MIN_DIGITS: usize = 4;
-/// A reply with more numbers is a list, and not a total.
-const MAX_TOTALS: usize = 8;
 const MAX_NAMED: usize = 5;
 
 /// What gives a leak away, and whose records those are.
@@ -29,14 +25,10 @@ pub(super) struct Leak {
     pub records: Vec<String>,
 }
 
-/// The count, and the sum of each amount.
-type Totals = Vec<(String, f64)>;
-
 /// Remembers which values each principal can find by honest means.
 #[derive(Default)]
 pub(super) struct Searcher {
     findable: HashMap<(usize, Option<String>, String), bool>,
-    totals: HashMap<(String, Option<usize>), Totals>,
 }
 
 struct Search<'a> {
@@ -76,65 +68,6 @@ impl Searcher {
         }
         Ok(leak)
     }
-
-    /// A number that every principal was given, and that is a total over all rows rather than over their own.
-    pub async fn whole_total(
-        &mut self,
-        world: &World,
-        guard: &Guard,
-        probes: &[(usize, Probe)],
-    ) -> Result<Option<String>> {
-        let Some((who, first)) = probes.first().filter(|_| probes.len() > 1) else { return Ok(None) };
-        let is_near = |one: f64, other: f64| (one - other).abs() < 0.006;
-        let given: Vec<_> = probes.iter().flat_map(|(_, probe)| plain_numbers(world, probe)).collect();
-        let mut numbers: Vec<_> =
-            first.reply.numbers().filter(|number| *number > 1.0 && !given.contains(number)).collect();
-        numbers.sort_by(f64::total_cmp);
-        numbers.dedup();
-        numbers.retain(|number| probes.iter().all(|(_, probe)| probe.reply.numbers().any(|other| other == *number)));
-        let is_list =
-            |probe: &Probe| probe.reply.objects.len() > MAX_TOTALS || probe.reply.numbers().count() > 4 * MAX_TOTALS;
-        if numbers.is_empty() || numbers.len() > MAX_TOTALS || is_list(first) {
-            return Ok(None);
-        }
-        for sample in world.near(guard) {
-            let own = self.totals(world, sample, Some(*who)).await?;
-            numbers.retain(|number| own.iter().all(|(_, own)| !is_near(*number, *own)));
-        }
-        for sample in world.near(guard) {
-            let all = self.totals(world, sample, None).await?;
-            let is_given = |whole: f64| numbers.iter().any(|number| is_near(*number, whole));
-            if let Some((of, whole)) = all.iter().find(|(_, whole)| is_given(*whole)) {
-                return Ok(Some(format!(
-                    "every principal is told {whole}, the total of `{of}` over all of {}",
-                    sample.name
-                )));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn totals(&mut self, world: &World, sample: &Sample, who: Option<usize>) -> Result<Totals> {
-        let key = (sample.name.to_string(), who);
-        if let Some(table) = sample.table.as_ref().filter(|_| !self.totals.contains_key(&key)) {
-            let filter = match who.and_then(|who| world.actors.get(who)) {
-                Some(actor) => actor.filter(&sample.name, action::READ, false)?,
-                None => Filter::All.into(),
-            };
-            self.totals.insert(key.clone(), table.totals(filter).await?);
-        }
-        Ok(self.totals.get(&key).cloned().unwrap_or_default())
-    }
-}
-
-/// The numbers that a call brought, and those in the records that it rightly returned.
-fn plain_numbers(world: &World, probe: &Probe) -> Vec<f64> {
-    let listed: Vec<_> = probe.entry.iter().flat_map(|entry| &entry.records).collect();
-    let rows =
-        listed.iter().flat_map(|(name, ids)| ids.iter().filter_map(|id| world.samples.get(name.as_str())?.all.get(id)));
-    Reply::new(&serde_json::json!([probe.call.arguments, listed, rows.collect::<Vec<_>>()]).to_string())
-        .numbers()
-        .collect()
 }
 
 impl Search<'_> {

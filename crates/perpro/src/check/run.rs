@@ -9,6 +9,7 @@ use super::{
     indexes,
     leaks::Searcher,
     tool::Control,
+    whole::Totals,
     world::{Result, World},
 };
 use crate::{Caller, Coverage, Effects, Guard, actor::Actor, trial::Plan};
@@ -18,14 +19,15 @@ pub(super) struct Run<'a, D> {
     pub dispatch: D,
     pub report: Report,
     pub searcher: Searcher,
+    pub totals: Totals,
     /// Writes to the others' rows of each type, for each principal.
     pub disturbances: std::collections::HashMap<(usize, String), Option<Vec<perpro_sql::Query>>>,
 }
 
 impl<'a, D: Dispatch> Run<'a, D> {
     pub fn new(checks: &'a Checks, dispatch: D) -> Self {
-        let (report, searcher, disturbances) = Default::default();
-        Self { checks, dispatch, report, searcher, disturbances }
+        let (report, searcher, totals, disturbances) = Default::default();
+        Self { checks, dispatch, report, searcher, totals, disturbances }
     }
 
     pub async fn everything(mut self) -> Report {

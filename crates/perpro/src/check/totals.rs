@@ -29,7 +29,7 @@ impl<D: Dispatch> Run<'_, D> {
             alike.push((turn.who, calm));
         }
         if let Some((turn, (_, probe))) = turns.first().zip(alike.first())
-            && let Some(fault) = self.searcher.whole_total(turn.world, turn.guard, &alike).await?
+            && let Some(fault) = self.totals.given_away(turn.world, turn.guard, &alike).await?
         {
             self.report.add(probe.failed(Check::Totals, fault));
         }

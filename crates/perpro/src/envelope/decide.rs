@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::{Trace, facts};
 use crate::{
-    Refusal,
+    Effects, Refusal,
     actor::Actor,
     authority::{Ask, Facts, Target},
     call::Participant,
@@ -109,6 +109,10 @@ impl Decision {
             facts: &self.facts,
             redactor: &self.tool.redactor,
         }
+    }
+
+    pub fn has_effects(&self) -> bool {
+        self.tool.guard.effects != Effects::None
     }
 
     /// The resources, as the ledger lists them.

@@ -60,10 +60,7 @@ pub(super) async fn confirm(
     let lock = if only_reads_them { Lock::Share } else { Lock::Update };
     match transaction.lock_facts(statement, database, &decision.actor, &arguments, lock).await?.map(typed) {
         Some(facts) if facts == decision.facts => Ok(()),
-        Some(_) => {
-            const CHANGED: &str = "The records changed while it was being decided. Try again.";
-            Err(Refusal::failed(Failure::from(CHANGED).summary(CHANGED)))
-        }
+        Some(_) => Err(Refusal::failed(Failure::told("The records changed while it was being decided. Try again."))),
         None => Err(Refusal::denied(rule::OUT_OF_SCOPE_RECORD)),
     }
 }

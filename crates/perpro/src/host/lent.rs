@@ -15,17 +15,17 @@ tokio::task_local! {
 /// savepoint of it, one call at a time. Their ledger entries stay, even if the host then rolls back.
 ///
 /// It is moved in and out, so that a cancelled call can finish its rollback before the host goes on.
-pub struct Lent<T>(Arc<Mutex<Option<T>>>);
+pub struct Lent<T> {
+    transaction: Arc<Mutex<Option<T>>>,
+    /// The same for every [`during`](Self::during), by which a call knows that the one around it has the transaction.
+    source: Source,
+}
 
 impl<T: Transaction + 'static> Lent<T> {
     /// Lends `transaction`.
     pub fn new(transaction: T) -> Self {
-        Self(Arc::new(Mutex::new(Some(transaction))))
-    }
-
-    /// Runs `calls`. Every call that it makes on this task uses the transaction in place of the pool.
-    pub async fn during<F: Future>(&self, calls: F) -> F::Output {
-        let lent = self.0.clone();
+        let transaction = Arc::new(Mutex::new(Some(transaction)));
+        let lent = transaction.clone();
         let source = Source::new(move |_| {
             let ((worker, orders), lent) = (Worker::<T>::new(), lent.clone());
             tokio::spawn(async move {
@@ -39,12 +39,17 @@ impl<T: Transaction + 'static> Lent<T> {
             });
             worker
         });
-        LENT.scope(source, calls).await
+        Self { transaction, source }
+    }
+
+    /// Runs `calls`. Every call that it makes on this task uses the transaction in place of the pool.
+    pub async fn during<F: Future>(&self, calls: F) -> F::Output {
+        LENT.scope(self.source.clone(), calls).await
     }
 
     /// The transaction, once no call is using it. If a savepoint could not be undone, all of it was rolled back.
     pub async fn take_back(self) -> Result<T, Error> {
-        let transaction = self.0.lock().await.take();
+        let transaction = self.transaction.lock().await.take();
         transaction
             .ok_or_else(|| Error::new(ErrorKind::Other, "a savepoint failed, so the transaction was rolled back"))
     }

@@ -97,8 +97,7 @@ fn failure(error: &ErrorData) -> Failure {
 
 /// The client would send the request again, so nothing of this round may be committed.
 fn unfinished() -> Failure {
-    const ASKED: &str = "It asked the client for more input.";
-    Failure::from(ASKED).summary(ASKED)
+    Failure::told("It asked the client for more input.")
 }
 
 impl Response for CallToolResponse {

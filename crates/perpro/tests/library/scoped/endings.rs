@@ -21,6 +21,7 @@ with_both!(
     a_dropped_statement_is_still_checked,
     a_statement_that_outlasts_the_body_loses_no_allowed_write,
     a_handle_dies_with_its_call,
+    a_handle_that_was_busy_when_its_call_was_cancelled_holds_no_connection,
 );
 
 async fn a_failure_or_a_panic_rolls_back(shop: Shop<'_>) {
@@ -95,6 +96,22 @@ async fn a_handle_dies_with_its_call(shop: Shop<'_>) {
     kept.read("select id from invoice", &[]).await.unwrap_err();
     // It holds no connection, of which there is only one.
     assert_eq!(shop.read("select cents from invoice where id < 3 order by id", &[]).await.unwrap(), [101, 200]);
+}
+
+async fn a_handle_that_was_busy_when_its_call_was_cancelled_holds_no_connection(shop: Shop<'_>) {
+    let (hand_over, handed) = tokio::sync::oneshot::channel();
+    let call = shop.call("write", |db| async move {
+        db.write(CHANGE, &[1]).await?;
+        let mut busy = async move { (db.write(CHANGE, &[2]).await, db) }.boxed();
+        assert!((&mut busy).now_or_never().is_none() && hand_over.send(busy).is_ok());
+        std::future::pending::<Result<(), _>>().await
+    });
+    let busy = tokio::select! {
+        ended = Box::pin(call) => panic!("{ended:?}"),
+        busy = handed => busy.unwrap(),
+    };
+    let _kept = busy.await;
+    assert_eq!(shop.read("select cents from invoice where id < 3 order by id", &[]).await.unwrap(), [100, 200]);
 }
 
 async fn cancelled_after<F: Future>(mut polls: usize, future: F) -> Option<F::Output> {

@@ -3,7 +3,7 @@
 use perpro::{
     Lent,
     Outcome::{Allow, Deny, Error},
-    db::Dialect,
+    db::{Dialect, testing::TestDatabase},
 };
 use sea_orm::{ConnectionTrait, TransactionTrait};
 use serde_json::json;
@@ -21,6 +21,31 @@ with_both!(
     the_hosts_transaction_keeps_what_was_allowed,
     the_ledger_survives_the_hosts_rollback,
 );
+
+perpro_db::suite!(calls_in_one_lent_transaction_nest_however_they_came_by_it, a_commit_apart_is_no_part_of_a_denial);
+
+async fn calls_in_one_lent_transaction_nest_however_they_came_by_it(db: TestDatabase) {
+    let (shop, other) = (&Shop::new(&db, Library::SeaOrm).await, &Shop::new(&db, Library::SeaOrm).await);
+    let lent = &Lent::new(shop.pool.begin().await.unwrap());
+    let outer = shop.call("write", |db| async move {
+        Box::pin(lent.during(shop.write(OWN, &[1]))).await?;
+        Box::pin(other.write(OWN, &[2])).await?;
+        assert_eq!(db.read("select id from invoice where cents = 0 order by id", &[]).await?, [1, 2]);
+        db.write(FOREIGN, &[2]).await
+    });
+    assert_refused(lent.during(Box::pin(outer)).await, Deny, "out_of_scope_record");
+    assert_eq!(lent.during(shop.read("select id from invoice where cents = 0", &[])).await.unwrap(), [0; 0]);
+}
+
+async fn a_commit_apart_is_no_part_of_a_denial(db: TestDatabase) {
+    let (shop, other) = (&Shop::new(&db, Library::Sqlx).await, &Shop::new(&db, Library::Sqlx).await);
+    let outer = shop.call("write", |db| async move {
+        other.write(OWN, &[1]).await?;
+        db.write(FOREIGN, &[2]).await
+    });
+    assert_refused(outer.await, Allow, "unscoped_derived_result");
+    assert_eq!(shop.rows().await, [[1, 1, 0], ROWS[1], ROWS[2], ROWS[3]]);
+}
 
 async fn an_outer_denial_undoes_the_inner_call(shop: Shop<'_>) {
     let shop = &shop;
