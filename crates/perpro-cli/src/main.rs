@@ -74,6 +74,8 @@ enum Command {
 /// Exit code 1 is each command's own "no": denied, broken or failed. 2 means that it could not tell.
 #[tokio::main]
 async fn main() -> ExitCode {
+    // By default freed memory is kept for seconds, which doubles the heap of a server with many connections.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 2);
     let Cli { context, command } = Cli::parse();
     match run(command, &context).await {
         Ok(code) => code,
