@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    iter,
     ops::{ControlFlow, RangeInclusive},
     sync::LazyLock,
 };
@@ -252,19 +253,19 @@ impl Search<'_> {
     /// The positions of those rows that begin a call whose end is recorded.
     async fn ended(&self, rows: &[Row<&[u8]>]) -> Result<Vec<u64>> {
         let open: BTreeMap<_, _> = rows.iter().filter_map(|row| Some((row.seq, row.view()?.beginning()?))).collect();
-        let ends = self.fetch(table::SELECT, "begun", &Vec::from_iter(open.keys().copied().map(int))).await?;
+        // Until PostgreSQL has analyzed the table, it takes the list alone to match most rows, and scans them all.
+        let column = format!("begun BETWEEN $1 AND ${FETCH} AND begun");
+        let ends = self.fetch(table::SELECT, &column, &Vec::from_iter(open.keys().copied().map(int))).await?;
         let ended = |row: Row<&[u8]>| row.view()?.ends(open.get(&row.begun?)?).then_some(row.begun?);
         // An end that came after the search began is not given, so it must not hide its beginning.
         Ok(table::rows(&ends).filter(|row| row.seq <= self.size).filter_map(ended).collect())
     }
 
-    /// The rows that have one of up to [`FETCH`] values in a column. The list has one length, so it is prepared once.
+    /// The rows that have one of up to [`FETCH`] values in a column. The last fills the list, so one statement serves.
     async fn fetch(&self, select: &str, column: &str, values: &[Value]) -> Result<Rows> {
         static LIST: LazyLock<String> = LazyLock::new(|| table::parameters(1..=FETCH));
-        if values.is_empty() {
-            return Ok(Rows::default());
-        }
-        let values: Vec<_> = values.iter().cycle().take(FETCH).cloned().collect();
+        let Some(last) = values.last() else { return Ok(Rows::default()) };
+        let values: Vec<_> = values.iter().chain(iter::repeat(last)).take(FETCH).cloned().collect();
         Ok(self.ledger.database.query(&format!("{select} WHERE {column} IN ({})", *LIST), &values).await?)
     }
 
