@@ -1,22 +1,19 @@
 //! Records named by their ids, tested against filters in the database.
 
 mod among;
+mod wanted;
 
-use std::{collections::hash_map::Entry, sync::Arc};
+use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use foldhash::{HashMap, HashMapExt};
-use perpro_db::{Dialect, Type, Value};
-use perpro_policy::{Filter, Kind, Name};
+use perpro_db::Value;
+use perpro_policy::{Filter, Name};
 use serde_json::Value as Json;
 
-use self::among::Among;
+use self::{among::Among, wanted::Wanted};
 use crate::{
     Error, Query, Rewriter, Session, Shape,
-    catalog::Column,
-    condition::term::{can_hold, encode},
     key::{Naming, portable},
-    writer::{Backed, Cell, Writer, columns},
+    writer::{Backed, Writer, columns},
 };
 
 /// The most ids that one query looks for.
@@ -61,39 +58,13 @@ struct Rule<'a> {
     filter: Filter,
 }
 
-/// The ids to look for, each once.
-struct Wanted {
-    /// The first place of each id, by its text in the ledger.
-    first: HashMap<String, usize>,
-    /// Each later place of an id, with its first.
-    repeats: Vec<(usize, usize)>,
-    /// The parts of one key after those of another.
-    parts: Vec<Value>,
-}
-
-impl Wanted {
-    fn of(dialect: Dialect, key: &[Cell<'_>], ids: &[Json]) -> Self {
-        let mut wanted = Self { first: HashMap::with_capacity(ids.len()), repeats: Vec::new(), parts: Vec::new() };
-        let mut read = Vec::new();
-        for (place, id) in ids.iter().enumerate() {
-            let parts = id.as_array().map_or(std::slice::from_ref(id), Vec::as_slice);
-            read.clear();
-            read.extend(key.iter().zip(parts).map_while(|(cell, json)| part(dialect, cell.column, json)));
-            let id = match read.as_mut_slice() {
-                read if read.len() != key.len() || parts.len() != key.len() => continue,
-                [(only, _)] => std::mem::take(only),
-                read => perpro_policy::id_text(read.iter().map(|(text, _)| text)),
-            };
-            match wanted.first.entry(id) {
-                Entry::Occupied(first) => wanted.repeats.push((place, *first.get())),
-                Entry::Vacant(first) => {
-                    first.insert(place);
-                    wanted.parts.extend(read.drain(..).map(|(_, value)| value));
-                }
-            }
-        }
-        wanted
-    }
+/// What the database says of some ids.
+struct Tested {
+    wanted: Wanted,
+    /// For each distinct id that has a row, where its codes begin.
+    rows: Vec<Option<usize>>,
+    /// A [`code`] for each filter, row after row.
+    codes: Vec<i64>,
 }
 
 impl Rewriter {
@@ -108,56 +79,89 @@ impl Rewriter {
         ids: &[Json],
         lock: Lock,
     ) -> Result<Vec<Option<Found>>, Error> {
-        let of = self.backed(record_type)?;
-        let (key, naming) = (of.key("")?, Naming::of(of));
-        let (dialect, width) = (of.table.dialect, key.len().max(1));
-        let Wanted { first, repeats, parts } = Wanted::of(dialect, &key, ids);
         let rules: Vec<_> = filters.iter().map(|filter| rules(filter, true)).collect();
+        let tested = self.test(session, record_type, filters, ids, lock).await?;
+        let mut names = vec![None; tested.rows.len()];
+        for (id, number) in &tested.wanted.numbers {
+            names.get_mut(*number).into_iter().for_each(|name| *name = Some(id));
+        }
+        let found = |number: usize| {
+            let verdicts = tested.codes(number)?.iter().zip(&rules).map(|(code, rules)| verdict(*code, rules));
+            Some(Found { id: names.get(number)?.as_ref()?.to_string(), verdicts: verdicts.collect() })
+        };
+        Ok(tested.wanted.given.iter().map(|number| number.and_then(found)).collect())
+    }
 
-        let mut found: Vec<Option<Found>> = vec![None; ids.len()];
-        for parts in parts.chunks(MAX_IDS * width) {
+    /// For each filter, whether each id names a record that matches it. It is [`check`](Self::check) with less to say,
+    /// and faster for that.
+    pub async fn matching(
+        &self,
+        session: &mut impl Session,
+        record_type: &str,
+        filters: &[Arc<Filter>],
+        ids: &[Json],
+    ) -> Result<Vec<Vec<bool>>, Error> {
+        let tested = self.test(session, record_type, filters, ids, Lock::None).await?;
+        let holds = |filter: usize| {
+            let code = |number: &Option<usize>| tested.codes((*number)?)?.get(filter);
+            tested.wanted.given.iter().map(|number| code(number).is_some_and(|code| *code > 0)).collect()
+        };
+        Ok((0..filters.len()).map(holds).collect())
+    }
+
+    async fn test(
+        &self,
+        session: &mut impl Session,
+        record_type: &str,
+        filters: &[Arc<Filter>],
+        ids: &[Json],
+        lock: Lock,
+    ) -> Result<Tested, Error> {
+        let of = self.backed(record_type)?;
+        let (dialect, naming) = (of.table.dialect, Naming::of(of));
+        let (wanted, width) = (Wanted::of(dialect, &of.key("")?, ids), naming.width().max(1));
+        let (mut rows, mut codes) = (vec![None; wanted.numbers.len()], Vec::new());
+        for parts in wanted.parts.chunks(MAX_IDS * width) {
             let among = Among::of(parts.len() / width);
-            let make = || self.check_query(of, filters, &rules, among, lock);
+            let make = || self.check_query(of, filters, among, lock);
             let query = self.0.checks.get((of.record.name.clone(), among, lock), filters, make)?;
             for row in session.run(&query.with(&among.values(dialect, parts, width))?).await?.rows {
-                let Some((key, codes)) = row.split_at_checked(naming.width()) else { continue };
-                let (id, verdicts) = (naming.id(key), codes.iter().zip(&rules).map(|(code, it)| verdict(code, it)));
-                match first.get(&id).and_then(|place| found.get_mut(*place)) {
+                let Some((key, next)) = row.split_at_checked(width) else { continue };
+                let next = (0..filters.len()).map(|filter| next.get(filter).and_then(Value::as_i64).unwrap_or(-1));
+                match wanted.numbers.get(&naming.identify(key)).and_then(|number| rows.get_mut(*number)) {
                     // Where rows share an id, as in a view, each must match.
-                    Some(Some(earlier)) => (earlier.verdicts.iter_mut().zip(verdicts))
-                        .filter(|(_, next)| !next.holds)
+                    Some(Some(start)) => (codes.iter_mut().skip(*start).zip(next))
+                        .filter(|(_, next)| *next <= 0)
                         .for_each(|(kept, next)| *kept = next),
-                    Some(unseen) => *unseen = Some(Found { id, verdicts: verdicts.collect() }),
+                    Some(unseen) => {
+                        *unseen = Some(codes.len());
+                        codes.extend(next);
+                    }
                     None => {}
                 }
             }
         }
-        for (place, earlier) in repeats {
-            if let Ok([again, earlier]) = found.get_disjoint_mut([place, earlier]) {
-                again.clone_from(earlier);
-            }
-        }
-        Ok(found)
+        Ok(Tested { wanted, rows, codes })
     }
 
-    fn check_query(
-        &self,
-        of: Backed<'_>,
-        filters: &[Arc<Filter>],
-        rules: &[Vec<Rule<'_>>],
-        among: Among,
-        lock: Lock,
-    ) -> Result<Query, Error> {
+    fn check_query(&self, of: Backed<'_>, filters: &[Arc<Filter>], among: Among, lock: Lock) -> Result<Query, Error> {
         let mut writer = self.writer(of.table.dialect);
         let alias = writer.alias();
         let key = of.key(&alias)?;
         let mut selected: Vec<_> = key.iter().map(|cell| portable(writer.dialect, cell)).collect();
-        for (filter, rules) in filters.iter().zip(rules) {
-            selected.push(code(&mut writer, of, &alias, filter, rules)?);
+        for filter in filters {
+            selected.push(code(&mut writer, of, &alias, filter, &rules(filter, true))?);
         }
         let among = among.condition(&mut writer, &key)?;
         let lock = writer.lock(lock, &alias);
         Ok(writer.finish(&format!("SELECT {} FROM {} {alias} WHERE {among}{lock}", columns(selected), of.name()), 0))
+    }
+}
+
+impl Tested {
+    /// The codes from those of a distinct id on, if it has a row.
+    fn codes(&self, number: usize) -> Option<&[i64]> {
+        self.codes.get((*self.rows.get(number)?)?..)
     }
 }
 
@@ -180,8 +184,7 @@ fn code<'a>(
     Ok(format!("CASE WHEN {holds} THEN {} ELSE -{} END", first(true)?, first(false)?))
 }
 
-fn verdict(code: &Value, rules: &[Rule<'_>]) -> Verdict {
-    let code = code.as_i64().unwrap_or(-1);
+fn verdict(code: i64, rules: &[Rule<'_>]) -> Verdict {
     let index = usize::try_from(code.abs() - 2).ok();
     Verdict { holds: code > 0, rule: index.and_then(|index| rules.get(index)).map(|rule| rule.name.clone()) }
 }
@@ -203,30 +206,4 @@ fn rules(filter: &Filter, permits: bool) -> Vec<Rule<'_>> {
         }
         _ => Vec::new(),
     }
-}
-
-/// One part of an id: its text in the ledger, and the value to look for.
-fn part(dialect: Dialect, column: &Column, json: &Json) -> Option<(String, Value)> {
-    if let (Some(Kind::Long), Some(number)) = (column.kind(), json.as_i64()) {
-        return Some((number.to_string(), number.into()));
-    }
-    let text = match json {
-        Json::String(text) => text.clone(),
-        Json::Number(_) | Json::Bool(_) => json.to_string(),
-        _ => return None,
-    };
-    let Some(kind) = column.kind() else {
-        let value = match column.ty {
-            Type::Bytes => BASE64_STANDARD.decode(&text).ok()?.into(),
-            // PostgreSQL would fail the whole query.
-            Type::Float | Type::Decimal { .. } if dialect == Dialect::Postgres && text.parse::<f64>().is_err() => {
-                return None;
-            }
-            _ => text.parse().map_or_else(|_| text.as_str().into(), Value::Integer),
-        };
-        return Some((text, value));
-    };
-    let value = perpro_policy::Value::parse(kind, &text).ok().filter(|value| can_hold(dialect, column, value))?;
-    // Whoever acts on "007" may not take it for 7.
-    Some((value.to_string(), encode(&value))).filter(|(written, _)| kind != Kind::Long || *written == text)
 }

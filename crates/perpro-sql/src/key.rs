@@ -1,5 +1,7 @@
 //! Keys, in a form that every driver can read and send back, and the ids that name them.
 
+use std::fmt;
+
 use perpro_db::{Dialect, Type, Value};
 use perpro_policy::{Kind, id_text};
 
@@ -15,6 +17,29 @@ pub(crate) type Key = Vec<Value>;
 #[derive(Clone, Debug)]
 pub(crate) struct Naming(Vec<Option<Kind>>);
 
+/// An id, to look it up by. Two are equal if their texts are.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Id {
+    Integer(i64),
+    /// Never the text of an integer.
+    Text(String),
+}
+
+impl From<String> for Id {
+    fn from(text: String) -> Self {
+        text.parse().ok().filter(|number: &i64| number.to_string() == text).map_or(Self::Text(text), Self::Integer)
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(number) => number.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
 impl Naming {
     pub fn of(of: Backed<'_>) -> Self {
         Self(of.record.shape.key.iter().map(|name| of.table.column(name).and_then(Column::kind)).collect())
@@ -25,13 +50,18 @@ impl Naming {
         self.0.len()
     }
 
+    /// [`id`](Self::id), without writing out an integer.
+    pub fn identify(&self, key: &[Value]) -> Id {
+        match (&*self.0, key) {
+            ([Some(Kind::Long)], [Value::Integer(number)]) => Id::Integer(*number),
+            _ => self.id(key).into(),
+        }
+    }
+
     /// The same text on every database, and for a record in memory.
     pub fn id(&self, key: &[Value]) -> String {
         if let ([Some(Kind::Long | Kind::String)], [only]) = (&*self.0, key) {
-            return match only {
-                Value::Integer(number) => number.to_string(),
-                other => other.to_string(),
-            };
+            return only.to_string();
         }
         id_text(self.0.iter().zip(key).map(|(kind, part)| {
             let text = part.to_string();

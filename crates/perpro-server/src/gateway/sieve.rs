@@ -75,7 +75,7 @@ impl Sieve {
         for (kind, found) in self.kinds.iter().zip(&tree.found) {
             verdicts.push(judge(call, kind, found).await.map_err(Unfit::Denied)?);
         }
-        let written = Writer::write(&tree.root, &self.kinds, &verdicts).ok_or(Unfit::Foreign)?;
+        let written = Writer::write(&tree.root, &self.kinds, &verdicts, json.len().min(limit)).ok_or(Unfit::Foreign)?;
         if written.json.len() > limit {
             return Err(Unfit::TooLarge);
         }
@@ -129,9 +129,5 @@ async fn judge(call: &Call, kind: &Kind, found: &[Found<'_>]) -> Result<Verdicts
         return actions.iter().map(apply).collect();
     }
     let ids: Vec<_> = found.iter().map(Found::id).collect();
-    let rows = call.permitted(&kind.name, &actions, &ids).await?;
-    let holds = |action: usize| {
-        rows.iter().map(move |row| row.as_ref().and_then(|row| row.verdicts.get(action)).is_some_and(|it| it.holds))
-    };
-    Ok((0..actions.len()).map(|action| holds(action).collect()).collect())
+    call.matching(&kind.name, &actions, &ids).await
 }

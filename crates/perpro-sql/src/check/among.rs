@@ -4,6 +4,7 @@
 
 use perpro_db::{Dialect, Type, Value};
 use perpro_policy::Kind;
+use serde_json::Value as Json;
 
 use crate::{
     Error,
@@ -39,11 +40,11 @@ impl Among {
                 (0..width).map(|at| Value::Array(keys().filter_map(|key| key.get(at).cloned()).collect())).collect()
             }
             (Self::Packed, _) => {
-                let key = |key: &[Value]| match key {
-                    [only] => json(only),
-                    parts => parts.iter().map(json).collect(),
+                let json = match width {
+                    1 => parts.iter().map(json).collect::<Json>(),
+                    _ => keys().map(|key| key.iter().map(json).collect::<Json>()).collect(),
                 };
-                vec![keys().map(key).collect::<serde_json::Value>().to_string().into()]
+                vec![serde_json::to_string(&json).unwrap_or_default().into()]
             }
         }
     }
@@ -117,7 +118,7 @@ fn holder(column: &Column) -> String {
     }
 }
 
-fn json(part: &Value) -> serde_json::Value {
+fn json(part: &Value) -> Json {
     match part {
         Value::Integer(number) => (*number).into(),
         Value::Bytes(bytes) => hex::encode(bytes).into(),

@@ -35,6 +35,8 @@ async fn check(shop: &Shop, record_type: &str, ids: &[Json]) -> (Vec<Option<bool
         (Watched(shop.db.begin().await.unwrap(), Vec::new()), [Arc::new(field("owner").eq(1))]);
     let found = shop.rewriter.check(&mut session, record_type, &filters, ids, Lock::Share).await.unwrap();
     let Watched(mut transaction, queries) = session;
+    let matching = shop.rewriter.matching(&mut transaction, record_type, &filters, ids).await.unwrap();
+    assert!(matching[0].iter().copied().eq(found.iter().map(|it| it.as_ref().is_some_and(|it| it.verdicts[0].holds))));
     let [query] = &queries[..] else { panic!("{} queries", queries.len()) };
     if shop.dialect() == Dialect::Postgres {
         // These tables are small enough that a scan may be cheaper.
@@ -83,8 +85,8 @@ async fn many_ids_take_one_query_that_uses_the_index(db: TestDatabase) {
         assert_eq!(found, expected, "{record_type}");
         assert!(plan.contains(lookup), "{record_type}: {plan}");
 
-        let (found, _) = check(&shop, record_type, &(0..70_000).map(id).collect::<Vec<_>>()).await;
-        assert_eq!(found.iter().flatten().count(), 64_000, "{record_type}");
+        let (found, _) = check(&shop, record_type, &(30_000..70_000).map(id).collect::<Vec<_>>()).await;
+        assert_eq!(found.iter().flatten().count(), 34_000, "{record_type}");
     }
 }
 

@@ -7,7 +7,7 @@ use perpro_sql::{Condition, Found, Lock, Scope, Shape};
 use serde_json::Value as Json;
 
 use super::Call;
-use crate::{Denied, authority::Target};
+use crate::{Data, Denied, authority::Target};
 
 impl Call {
     /// Gives back `record` if the tool's action is permitted on it, and otherwise denies the call. So does `None`,
@@ -63,10 +63,17 @@ impl Call {
         actions: &[&str],
         ids: &[Json],
     ) -> Result<Vec<Option<Found>>, Denied> {
-        let filters = actions.iter().map(|action| self.filter(record_type, action)).collect::<Result<Vec<_>, _>>()?;
-        let data = self.0.trace.core.table_of(record_type).ok_or_else(|| self.deny(rule::POLICY_ERROR))?;
+        let (data, filters) = self.table_filters(record_type, actions)?;
         let found = data.rewriter.check(&mut &data.database, record_type, &filters, ids, Lock::None).await;
         found.map_err(|error| self.refuse(error))
+    }
+
+    /// For each of `actions`, whether each id names a row on which it is permitted. It is
+    /// [`permitted`](Self::permitted) with less to say, and faster for many ids.
+    pub async fn matching(&self, record_type: &str, actions: &[&str], ids: &[Json]) -> Result<Vec<Vec<bool>>, Denied> {
+        let (data, filters) = self.table_filters(record_type, actions)?;
+        let matching = data.rewriter.matching(&mut &data.database, record_type, &filters, ids).await;
+        matching.map_err(|error| self.refuse(error))
     }
 
     /// Says that the tool has held its records of this type to the policy, and lists them in the ledger. That lets
@@ -87,6 +94,11 @@ impl Call {
     pub(super) fn checked(&self, found_any: bool) {
         self.0.progress.lock().is_checked = true;
         self.0.trace.trial.iter().for_each(|trial| trial.seen.lock().reached |= found_any);
+    }
+
+    fn table_filters(&self, record_type: &str, actions: &[&str]) -> Result<(&Data, Vec<Arc<Filter>>), Denied> {
+        let filters = actions.iter().map(|action| self.filter(record_type, action)).collect::<Result<_, _>>()?;
+        Ok((self.0.trace.core.table_of(record_type).ok_or_else(|| self.deny(rule::POLICY_ERROR))?, filters))
     }
 
     /// Where nothing more specific has decided, the ledger names the permit that lets the first record through.

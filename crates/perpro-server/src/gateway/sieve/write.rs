@@ -25,8 +25,8 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// `None` if the result is about a record that is foreign or missing. It is always an object, as MCP's earlier
     /// revisions demand.
-    pub fn write(root: &Node<'_>, kinds: &'a [Kind], verdicts: &'a [Verdicts]) -> Option<Self> {
-        let mut writer = Self { kinds, verdicts, json: String::new(), shown: Vec::new() };
+    pub fn write(root: &Node<'_>, kinds: &'a [Kind], verdicts: &'a [Verdicts], capacity: usize) -> Option<Self> {
+        let mut writer = Self { kinds, verdicts, json: String::with_capacity(capacity), shown: Vec::new() };
         writer.node(root)?;
         writer.json = as_object(writer.json);
         Some(writer)
