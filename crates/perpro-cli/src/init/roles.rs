@@ -7,7 +7,7 @@ const TRACES: &[&str] = &[
     "last", "latest", "current", "default", "previous", "former", "old", "updated", "updater", "modified", "modifier",
     "edited", "editor", "changed", "deleted", "deleter", "approved",
 ];
-const OTHERS: &[&str] = &["by", "target", "subject", "suspect", "reviewee"];
+const OTHERS: &[&str] = &["target", "subject", "suspect", "reviewee"];
 const AUTHORS: &[&str] = &["author", "reporter", "reviewer"];
 const PARTIES: &[&str] =
     &["owner", "assignee", "assigned", "sender", "recipient", "receiver", "from", "to", "buyer", "seller", "requester"];
@@ -25,7 +25,9 @@ pub enum Role {
     Creator,
     /// `updated_by`, `last_order_id`. It says nothing of whose the row is.
     Trace,
-    /// `blocked_id`, `flagged_by`. The row may be meant to be kept from them, or to keep them from being known.
+    /// `flagged_by`. Beside it, a plain key names whom the row is about, and they may not be meant to learn who.
+    Actor,
+    /// `blocked_id`. The row may be meant to be kept from them.
     Bystander,
     /// `support_rep_id`.
     Unknown,
@@ -44,6 +46,7 @@ impl Role {
             () if has(TRACES) => Self::Trace,
             () if has(&["owned"]) => Self::Party,
             () if has(&["creator"]) || has(&["created"]) && has(&["by"]) => Self::Creator,
+            () if has(&["by"]) => Self::Actor,
             () if has(OTHERS) || name.iter().any(is_participle) => Self::Bystander,
             () if has(AUTHORS) => Self::Author,
             () if has(PARTIES) => Self::Party,

@@ -115,9 +115,10 @@ async fn being_named_in_a_row_does_not_open_it(db: TestDatabase) {
         table("articles", "modifier_id", "(1, 1)"),
         table("mutes", "muter_id muted_id", "(1, 2, 1)"),
         table("fraud_scores", "user_id", "(1, 1)"),
+        table("reports", "user_id reported_by", "(1, 1, 2)"),
     ];
     let site = with_users(db, &tables).await;
-    assert_eq!(init(&site, &[])["closed"], json!(["articles", "fraud_scores", "mutes"]));
+    assert_eq!(init(&site, &[])["closed"], json!(["articles", "fraud_scores", "mutes", "reports"]));
     for tool in ["list_tickets", "list_complaints", "list_notes", "list_expenses"] {
         assert_eq!(seen(&site, tool, "id"), json!([1]), "{tool}");
     }
@@ -130,13 +131,15 @@ async fn a_parent_opens_only_what_is_surely_its_owners(db: TestDatabase) {
         table("posts", "user_id", "(1, 1), (2, 2)"),
         table("flags", "post_id>posts flagged_by", "(1, 1, 2)"),
         table("votes", "post_id>posts created_by", "(1, 1, 1), (2, 1, 2)"),
+        table("evidence", "post_id>posts flag_id>flags", "(1, 1, 1)"),
+        table("likes", "post_id>posts", "(1, 1)") + "; alter table likes add user_id integer",
         table("shops", "featured_post_id>posts", "(1, 1)"),
         table("labels", "user_id", "(1, 1)"),
         table("drafts", "post_id>posts", "(1, 1), (2, 2)"),
         table("pages", "draft_id>drafts label_id>labels", "(1, 1, 1), (2, 2, 1)"),
     ];
     let site = with_users(db, &tables).await;
-    assert_eq!(init(&site, &[])["closed"], json!(["flags", "shops", "subscriptions"]));
+    assert_eq!(init(&site, &[])["closed"], json!(["evidence", "flags", "likes", "shops", "subscriptions"]));
     for tool in ["list_plans", "list_votes", "list_pages"] {
         assert_eq!(seen(&site, tool, "id"), json!([1]), "{tool}");
     }
