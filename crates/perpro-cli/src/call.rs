@@ -8,7 +8,7 @@ use perpro_server::{Answer, Site, console};
 use serde_json::{Value as Json, json};
 
 use crate::{
-    context::{Context, Who},
+    context::{Context, Who, close},
     output,
 };
 
@@ -27,10 +27,7 @@ pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let (site, caller, arguments) = args.prepare(context).await?;
     let answer = site.call_any(&caller, &args.tool, arguments).await;
     let shown = show(&site, answer, context.json);
-    // The call is on record already, and all that can fail here is its checkpoint.
-    if let Err(error) = site.close().await {
-        output::warn(error);
-    }
+    close(&site).await;
     shown
 }
 

@@ -7,7 +7,10 @@ use maud::{PreEscaped, html};
 use perpro::check::{Report, Status, Verdict};
 use serde::Serialize;
 
-use crate::{context::Context, output};
+use crate::{
+    context::{Context, close},
+    output,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,9 +46,7 @@ pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let checks = site.checks(&args.principals, args.agent.as_deref()).skip(args.skip).send(args.send);
     let checks = if args.tools.is_empty() { checks } else { checks.only(args.tools) };
     let report = checks.run(async |caller, name, arguments| site.reply(caller, name, arguments).await).await;
-    if let Err(error) = site.close().await {
-        output::warn(error);
-    }
+    close(&site).await;
     let verdict = report.verdict();
     if context.json { output::json(&Judged { verdict, report: &report }) } else { output::text(&report) }?;
     if let Some(file) = args.junit {

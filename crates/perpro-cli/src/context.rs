@@ -55,6 +55,13 @@ impl Who {
     }
 }
 
+/// Closes a site whose work is on record. All that can fail is its checkpoint, which must not pass for that work.
+pub async fn close(site: &Site) {
+    if let Err(error) = site.close().await {
+        crate::output::warn(error);
+    }
+}
+
 pub fn claim(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write NAME=VALUE")
 }

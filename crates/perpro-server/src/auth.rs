@@ -13,14 +13,11 @@ use quick_cache::{Weighter, sync::Cache};
 use serde_json::{Map, Value as Json, json};
 use tokio::time::Instant;
 
+pub(crate) use self::key::secret;
 pub use self::{
     identity::Identity,
     key::SigningKey,
     provider::{Metadata, Provider},
-};
-pub(crate) use self::{
-    key::secret,
-    provider::{is_loopback, require_secure},
 };
 use crate::{Config, Mistake};
 

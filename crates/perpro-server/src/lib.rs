@@ -5,8 +5,10 @@ pub mod auth;
 pub mod config;
 pub mod console;
 pub mod gateway;
+mod headers;
 pub mod mcp;
 pub mod ops;
+mod outbound;
 mod site;
 pub mod webhook;
 

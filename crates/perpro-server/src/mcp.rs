@@ -14,6 +14,4 @@ mod short;
 mod stdio;
 
 pub use self::settings::{Origin, ServerSettings};
-pub(crate) use self::{
-    bearer::token as bearer_token, endpoint::read as read_body, message::parse as parse_object, short::only,
-};
+pub(crate) use self::{endpoint::read as read_body, message::parse as parse_object};

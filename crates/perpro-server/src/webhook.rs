@@ -15,7 +15,7 @@ use tokio::{sync::Semaphore, task::JoinSet, time::sleep};
 
 pub(crate) use self::settings::Webhook;
 pub use self::settings::WebhookSettings;
-use crate::{auth::is_loopback, console::approval_url, ops::Server};
+use crate::{console::approval_url, ops::Server, outbound};
 
 /// Seconds from the request to each attempt.
 const SCHEDULE: &[i64] = &[0, 3, 15, 60, 300, 900, 1800, 3600, 7200, 14_400, 28_800, 43_200, 64_800];
@@ -101,9 +101,7 @@ async fn post(webhook: &Webhook, approval: &Approval, base: &str) -> reqwest::Re
     });
     let body = json!({ "type": "approval.pending", "timestamp": created, "data": data }).to_string();
     let (id, now) = (format!("approval_{id}_{}", created.as_microsecond()), Timestamp::now().as_second());
-    let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-    let client = if is_loopback(&webhook.url) { client.no_proxy() } else { client }.build()?;
-    let request = client
+    let request = outbound::client(&webhook.url, TIMEOUT)?
         .post(webhook.url.clone())
         .header(CONTENT_TYPE, "application/json")
         .header("webhook-signature", webhook.signature(&id, now, &body))

@@ -41,7 +41,7 @@ pub async fn run(command: Command, context: &Context) -> Result<ExitCode> {
             let authority = open(context).await?;
             let known = authority.agents(Page { agent: Some(&id), ..Page::default() }).await?;
             if known.is_empty() {
-                eprintln!("warning: nothing was ever delegated to `{}`; check the spelling", output::safe(&id));
+                output::warn(format_args!("nothing was ever delegated to `{}`; check the spelling", output::safe(&id)));
             }
             (authority.stop_agent(&id, &operator()).await?, "is stopped".into())
         }

@@ -12,7 +12,10 @@ use perpro::{
 use perpro_server::Site;
 
 use super::{Item, Whose, joined, list, moment, open, operator, report};
-use crate::{context::Context, output};
+use crate::{
+    context::{Context, close},
+    output,
+};
 
 /// Stands in for any later time, such as 9999-12-31 for "never".
 const LATEST: Timestamp = Timestamp::constant(253_402_207_200, 0);
@@ -93,9 +96,9 @@ async fn add(add: Add, context: &Context) -> Result<()> {
     let terms = Terms { principal, agent, action, effect, on, when, budgets, starts, expires };
     let made = site.perpro().authority().delegate(terms, By::Operator(&operator())).await;
     if let Ok(made) = &made {
-        doubts(&site, &made.terms).await.for_each(|doubt| eprintln!("warning: {}", output::safe(doubt)));
+        doubts(&site, &made.terms).await.map(output::safe).for_each(output::warn);
     }
-    site.close().await?;
+    close(&site).await;
     let made = made?;
     let Terms { principal, agent, action, effect, .. } = &made.terms;
     let approval = if *effect == Effect::RequireApproval { ", with approval" } else { "" };

@@ -188,3 +188,12 @@ async fn the_demo_shows_each_promise_on_one_screen() {
     }
     assert!(shown.lines().count() <= 32 && shown.lines().all(|line| line.len() <= 100), "{shown}");
 }
+
+#[tokio::test]
+async fn a_mistake_conceals_a_variable_that_holds_another() {
+    let site = Site::on_sqlite().await;
+    site.append("perpro.toml", "[server]\nhosts = ['${NAME}']\nurl = '${ADDRESS}'");
+    let variables = [("NAME", "admin"), ("ADDRESS", "ftp://admin:hunter2@example.com")];
+    let error = String::from_utf8(site.command(SALES).envs(variables).output().unwrap().stderr).unwrap();
+    assert!(error.contains("${ADDRESS}") && !error.contains("hunter2"), "{error}");
+}

@@ -126,3 +126,15 @@ async fn an_agent_cannot_drive_the_terminal() {
     assert_eq!(printed.each_ref().map(|text| text.lines().count()), [1, 2]);
     assert!(printed.concat().is_ascii() && !printed.concat().contains('\u{1b}'), "{printed:?}");
 }
+
+/// Told that it failed, an operator would add it again, and double its budget.
+#[tokio::test]
+async fn a_delegation_that_was_made_is_reported_although_its_checkpoint_fails() {
+    let site = Site::on_sqlite().await;
+    site.run(&["inventory"]);
+    std::fs::remove_dir_all(site.path(".perpro/checkpoints")).unwrap();
+    site.write(".perpro/checkpoints", "");
+    let done = site.attempt(&["delegation", "add", "--principal", ALICE, "--agent", AGENT, "--action", "refund"]);
+    assert!(done.status.success() && done.stdout.starts_with(b"Delegation "), "{done:?}");
+    assert!(String::from_utf8(done.stderr).unwrap().contains("checkpoint"));
+}

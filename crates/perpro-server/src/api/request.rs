@@ -10,11 +10,11 @@ use axum::{
 use http::{StatusCode, header::CACHE_CONTROL, request::Parts};
 use perpro::authority::Authority;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Map, Value as Json};
 
 use super::{Failure, Part};
 use crate::{
-    mcp::{bearer_token, parse_object, read_body},
+    headers::bearer_token,
+    mcp::{parse_object, read_body},
     ops::{Served, Server},
 };
 
@@ -80,14 +80,11 @@ impl Permitted {
         Ok(id)
     }
 
-    pub async fn object(&mut self) -> Result<Map<String, Json>, Failure> {
+    pub async fn body<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
         let Request { served, body, .. } = &mut self.request;
         let limits = &served.site.config().limits;
-        Ok(parse_object(&read_body(std::mem::take(body), limits).await?, limits)?)
-    }
-
-    pub async fn body<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
-        T::deserialize(self.object().await?).map_err(Failure::invalid)
+        let object = parse_object(&read_body(std::mem::take(body), limits).await?, limits)?;
+        T::deserialize(object).map_err(Failure::invalid)
     }
 }
 

@@ -10,9 +10,10 @@ use parking_lot::RwLock;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value as Json;
 use tokio::{sync::Mutex, time::Instant};
-use url::{Host, Url};
+use url::Url;
 
 use super::{Claims, Rejection, jwt};
+use crate::outbound::{self, require_secure};
 
 /// Keys older than this are fetched again, so that a withdrawn key stops working.
 const FRESH: Duration = Duration::from_secs(5 * 60);
@@ -61,11 +62,7 @@ impl Provider {
         let discovery = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
         let discovery = Url::parse(&discovery).map_err(|error| format!("the issuer is not a URL: {error}"))?;
         require_secure(&discovery)?;
-        let mut client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-        if is_loopback(&discovery) {
-            client = client.no_proxy();
-        }
-        let client = client.build().map_err(|error| describe(&error))?;
+        let client = outbound::client(&discovery, TIMEOUT).map_err(|error| describe(&error))?;
         Ok(Self { issuer: issuer.into(), discovery, client, published: RwLock::default(), attempt: Mutex::default() })
     }
 
@@ -177,23 +174,6 @@ impl Key {
         (header.kid.is_none() || header.kid == self.id)
             && self.key.family() == header.alg.family()
             && self.algorithm.is_none_or(|algorithm| algorithm == header.alg)
-    }
-}
-
-pub fn require_secure(url: &Url) -> Result<(), String> {
-    match url.scheme() {
-        "https" => Ok(()),
-        "http" if is_loopback(url) => Ok(()),
-        _ => Err(format!("{url} must use https; plain http is accepted on loopback only")),
-    }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

@@ -1,5 +1,7 @@
 //! `${NAME}` in the config's strings.
 
+use std::cmp::Reverse;
+
 use toml::{Spanned, de::DeValue};
 
 use super::{Mistake, Source};
@@ -27,8 +29,11 @@ impl Environment {
 
     /// Puts each variable's name back in place of its value, which may be a secret.
     pub fn conceal(&self, message: &str) -> String {
-        let read = self.read.iter().filter(|(_, value)| value.len() > 3);
-        read.fold(message.to_owned(), |message, (name, value)| message.replace(value, &format!("${{{name}}}")))
+        let mut read: Vec<_> = self.read.iter().filter(|(_, value)| value.len() > 3).collect();
+        // A URL may hold the value of another variable, and would no longer be found once that was replaced.
+        read.sort_by_key(|(_, value)| Reverse(value.len()));
+        read.into_iter()
+            .fold(message.to_owned(), |message, (name, value)| message.replace(value, &format!("${{{name}}}")))
     }
 
     fn expand_text(&mut self, source: &Source, mut rest: &str, offset: usize) -> Result<String, Mistake> {

@@ -18,7 +18,8 @@ use serde::de::DeserializeOwned;
 use super::{layout::Problem, seal::Sealed};
 use crate::{
     Config,
-    mcp::{only, read_body},
+    headers::only,
+    mcp::read_body,
     ops::{Limits, Served, Server},
 };
 

@@ -7,17 +7,14 @@ use axum::{
     extract::State,
     response::{IntoResponse, Response},
 };
-use http::{
-    HeaderMap, StatusCode,
-    header::{AUTHORIZATION, WWW_AUTHENTICATE},
-};
+use http::{HeaderMap, StatusCode, header::WWW_AUTHENTICATE};
 use perpro::Caller;
 use serde_json::{Map, Value, json};
 
-use super::short::only;
 use crate::{
     Config,
     auth::Rejection,
+    headers::bearer_token,
     ops::{Served, Server, Unserved},
 };
 
@@ -26,12 +23,7 @@ pub const ENDPOINT_METADATA: &str = "/.well-known/oauth-protected-resource/mcp";
 
 /// Who bears the request's token. The error is `None` if it has no token.
 pub async fn caller(served: &Served, headers: &HeaderMap) -> Result<Caller, Option<Rejection>> {
-    served.tokens.caller(token(headers).ok_or(None)?).await.map_err(Some)
-}
-
-pub fn token(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = only(headers, &AUTHORIZATION)?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim_ascii())
+    served.tokens.caller(bearer_token(headers).ok_or(None)?).await.map_err(Some)
 }
 
 /// Tells the client how to get a token, and only the operator what was wrong with this one.

@@ -11,8 +11,8 @@ use http::{
     },
 };
 
-use super::{ServerSettings, short::only};
-use crate::ops::Unserved;
+use super::ServerSettings;
+use crate::{headers::only, ops::Unserved};
 
 impl ServerSettings {
     /// Where the client of a request reaches this server, such as `https://tools.example.com`.

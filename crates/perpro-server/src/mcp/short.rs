@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 use super::handler;
-use crate::{Answer, ops::Visit};
+use crate::{Answer, headers::only, ops::Visit};
 
 static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 static METHOD: HeaderName = HeaderName::from_static("mcp-method");
@@ -101,12 +101,6 @@ fn fields<const N: usize>(object: Map<String, Json>, names: [&str; N]) -> Option
         *values.iter_mut().zip(names).find(|(_, name)| *name == key)?.0 = Some(value);
     }
     Some(values)
-}
-
-/// The value of a header that is there exactly once.
-pub fn only<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
-    let mut values = headers.get_all(name).iter();
-    values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
 /// A reply that holds `json` twice, as data and as text, without reading it.

@@ -1,6 +1,7 @@
 //! MCP over standard input and output, for one caller, read as strictly as over HTTP.
 
 use std::{
+    collections::HashSet,
     io::{self, BufRead, Read, Write},
     thread,
 };
@@ -8,7 +9,7 @@ use std::{
 use perpro::Caller;
 use rmcp::{
     RoleServer,
-    model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId, ServerJsonRpcMessage},
     service::{ServerInitializeError, serve_server_with_ct},
     transport::Transport,
 };
@@ -34,9 +35,8 @@ impl Server {
             let (handler, cancel) = (Handler { server: self.clone(), caller: Some(caller) }, CancellationToken::new());
             let _cancel = cancel.drop_guard_ref();
             let mut session = std::pin::pin!(async {
-                match serve_server_with_ct(handler, Pipes { server: self.clone(), incoming, outgoing }, cancel.clone())
-                    .await
-                {
+                let pipes = Pipes { server: self.clone(), incoming, outgoing, unanswered: HashSet::new() };
+                match serve_server_with_ct(handler, pipes, cancel.clone()).await {
                     Ok(session) => drop(session.waiting().await?),
                     Err(ServerInitializeError::ConnectionClosed(_)) => {}
                     Err(_) => return Err(io::Error::other("the client did not begin an MCP session")),
@@ -57,22 +57,49 @@ struct Pipes {
     server: Server,
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     outgoing: mpsc::Sender<ServerJsonRpcMessage>,
+    unanswered: HashSet<RequestId>,
+}
+
+impl Pipes {
+    fn forget(&mut self, request: Option<&RequestId>) {
+        if let Some(id) = request {
+            self.unanswered.remove(id);
+        }
+    }
 }
 
 impl Transport<RoleServer> for Pipes {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let answered = match &message {
+            JsonRpcMessage::Response(response) => Some(&response.id),
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        self.forget(answered);
         let outgoing = self.outgoing.clone();
         async move { outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         let message = self.server.stopping().run_until_cancelled(self.incoming.recv()).await.flatten();
-        if message.is_none() {
-            // rmcp would give the calls in flight a few seconds, whatever the limits say.
-            self.server.stop();
-            self.server.idle().await;
+        match &message {
+            Some(JsonRpcMessage::Request(request)) => drop(self.unanswered.insert(request.id.clone())),
+            Some(JsonRpcMessage::Notification(notice)) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &notice.notification {
+                    self.forget(cancelled.params.request_id.as_ref());
+                }
+            }
+            Some(_) => {}
+            None => {
+                self.server.stop();
+                // Told of the end, rmcp gives the calls in flight five seconds, whatever the limits say. It asks again
+                // after each reply that it sends.
+                if !self.unanswered.is_empty() {
+                    std::future::pending::<()>().await;
+                }
+            }
         }
         message
     }

@@ -50,7 +50,7 @@ impl Server {
         }
     }
 
-    pub(crate) async fn idle(&self) {
+    async fn idle(&self) {
         while self.0.gate.in_flight() > 0 {
             sleep(Duration::from_millis(10)).await;
         }

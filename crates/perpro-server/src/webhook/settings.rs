@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sha2::Sha256;
 use url::Url;
 
-use crate::{Config, Mistake, auth::require_secure};
+use crate::{Config, Mistake, outbound::require_secure};
 
 const MIN_SECRET_BYTES: usize = 24;
 

@@ -33,7 +33,7 @@ async fn a_request_too_large_or_deep_is_refused() {
     assert_eq!(good().header("Content-Length", "10000000000").send().status, 413);
     let chunked = good().body(format!("{:x}\r\n{}\r\n", 2001, padded(2001))).without("Content-Length");
     assert_eq!(chunked.header("Transfer-Encoding", "chunked").send().status, 413);
-    assert_eq!(good().header("Cookie", &"x".repeat(200_000)).send().status, 431);
+    assert_eq!([64 << 10, 200_000].map(|bytes| good().header("Cookie", &"x".repeat(bytes)).send().status), [431; 2]);
     let nested = |depth| json!({ "a": (3..depth).fold(Json::Null, |inner, _| json!([inner])) });
     assert_eq!([8, 9].map(|depth| server.call(&token, "sales", nested(depth)).send().status), [200, 400]);
     assert!(server.call(&token, "sales", json!({ "a": vec![0; 100] })).send().body.contains("too many values"));

@@ -18,6 +18,8 @@ fn call(id: u32, arguments: &str) -> String {
 fn converse(site: &Site, input: &str) -> Vec<Json> {
     site.write("input", input);
     let mut command = site.command(&["serve", "--stdio", "--principal", ALICE, "--agent", AGENT, "--log", "debug"]);
+    // With one thread, the end of the input is seen before the last call has begun.
+    command.env("TOKIO_WORKER_THREADS", "1");
     let done = command.stdin(Stdio::from(File::open(site.path("input")).unwrap())).output().unwrap();
     assert!(done.status.success(), "{done:?}");
     String::from_utf8(done.stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -47,6 +49,19 @@ async fn bad_lines_are_refused_and_the_good_ones_answered_before_the_end() {
     assert_eq!(reply(json!(6))["result"]["_meta"]["perpro/decision"]["outcome"], "deny");
     assert_eq!(reply(json!(7))["result"]["structuredContent"]["rows"][0]["cents"], 8900);
     assert_eq!((replies.len(), site.calls().len()), (7, 2));
+}
+
+#[tokio::test]
+async fn the_end_of_the_input_waits_for_a_slow_call_but_not_for_a_cancelled_one() {
+    let site = Site::on_sqlite().await;
+    let endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) as n from n";
+    site.append("perpro.toml", &format!("[tools.spin]\nsql = '{endless}'\n[limits]\nstatement_seconds = 6"));
+    site.append("perpro.toml", "drain_seconds = 86400");
+    let spin = |id| call(id, "{}").replace("get_invoice", "spin");
+    let cancel = r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":2}}"#;
+    let replies = converse(&site, &[HELLO, &spin(1)].join("\n"));
+    assert_eq!(replies[1]["result"]["_meta"]["perpro/decision"]["rule"], "tool_error");
+    assert_eq!(converse(&site, &[HELLO, &spin(2), cancel].join("\n")).len(), 1);
 }
 
 #[tokio::test]
