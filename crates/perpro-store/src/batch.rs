@@ -66,12 +66,11 @@ impl Batch {
 
     /// Makes everything in it durable.
     pub async fn commit(mut self) -> Result<()> {
-        self.tally.flush(&mut self.transaction).await?;
         let bytes = self.rows.iter().map(|row| row.header.len() + row.personal.as_ref().map_or(0, Vec::len)).sum();
         let (size, authority) = (self.head.tree.size(), self.authority());
         let recorders = self.shared.recorders.read().clone();
         let copies = if recorders.is_empty() { Vec::new() } else { self.rows.iter().flat_map(Row::read).collect() };
-        let mut writes = Vec::new();
+        let mut writes = self.tally.take_writes();
         if (size, authority) != self.found {
             writes.extend(table::write_rows(self.transaction.dialect(), self.rows));
             writes.push(table::write_head(self.head.seal(&self.key)));

@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use jiff::Timestamp;
-use perpro_db::{Result, Row, Transaction, Value};
+use perpro_db::{Result, Row, Transaction, Value, Write};
 use perpro_ledger::Receipt;
 use perpro_policy::delegation::{Amount, Delegation};
 
@@ -117,8 +117,8 @@ impl Tally {
         Ok(())
     }
 
-    /// Writes what has changed.
-    pub(crate) async fn flush(&mut self, store: &mut Transaction) -> Result<()> {
+    /// Takes what has changed, as the writes that store it.
+    pub(crate) fn take_writes(&mut self) -> Vec<Write> {
         let (mut sums, mut spends) = (Vec::new(), Vec::new());
         for (id, accounts) in mem::take(&mut self.accounts) {
             for (place, account) in (0..).zip(accounts).filter(|(_, account)| account.is_changed) {
@@ -128,15 +128,8 @@ impl Tally {
                 spends.extend(account.spent.map(row));
             }
         }
-        if !sums.is_empty() {
-            store
-                .execute_many(&format!("UPDATE perpro_budget SET used = $3, oldest = $4 WHERE {BUDGET}"), sums)
-                .await?;
-        }
-        if !spends.is_empty() {
-            store.execute_many(INSERT_SPEND, spends).await?;
-        }
-        Ok(())
+        let update = "UPDATE perpro_budget SET used = $3, oldest = $4 WHERE delegation = $1 AND place = $2";
+        [(update, sums), (INSERT_SPEND, spends)].into_iter().filter(|(_, rows)| !rows.is_empty()).collect()
     }
 }
 
