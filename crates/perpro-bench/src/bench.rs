@@ -32,8 +32,6 @@ pub struct Options {
 pub struct Bench {
     pub options: Options,
     pub report: Report,
-    /// The median time to append to a file in the scratch folder and sync it.
-    pub fsync: Duration,
     /// A runtime with a thread for each core.
     pub runtime: Runtime,
     /// The `perpro` that was built with this program.
@@ -55,13 +53,17 @@ impl Bench {
         let program = std::env::current_exe()?;
         // The system's temporary folder is often in memory, where an fsync costs nothing.
         let scratch = TempDir::with_prefix_in("bench-", program.parent().context("no folder holds this program")?)?;
-        let mut file = tempfile::tempfile_in(&scratch)?;
-        let fsync = median_of(Duration::from_millis(200), || {
-            file.write_all(&[0; 4096])?;
-            Ok(file.sync_data()?)
-        })?;
         let perpro = program.with_file_name("perpro");
-        Ok(Self { options, report: Report::default(), fsync, runtime: Runtime::new()?, perpro, scratch })
+        Ok(Self { options, report: Report::default(), runtime: Runtime::new()?, perpro, scratch })
+    }
+
+    /// How long an append and its `fsync` take just now.
+    pub fn fsync(&self) -> Result<Duration> {
+        let mut file = tempfile::tempfile_in(&self.scratch)?;
+        median_of(Duration::from_millis(200), || {
+            file.write_all(&[0; 4096])?;
+            Ok(file.sync_all()?)
+        })
     }
 
     /// A new, empty folder on disk, removed when the benchmark ends.

@@ -44,11 +44,11 @@ pub fn run(bench: &Bench) -> Result<()> {
     let http = Front::start(bench, &format!("url = 'http://{address}/mcp'"), BY_ATTRIBUTES)?;
 
     let budget = AtMost(0.15);
-    let added = stdio.added_over_stdio(bench, 2, arguments)?.saturating_sub(bench.fsync);
+    let added = stdio.added_over_stdio(bench, 2, arguments)?.saturating_sub(bench.fsync()?);
     bench.report.figure("stdio upstream: added, beyond one fsync", "ms", millis(added), budget);
     let [ours, direct] =
         compare(bench, 1, [&http.load(2, arguments)?, &unfiltered(address, load::call(None, TOOL, arguments(2)))])?;
-    let added = ours.median.saturating_sub(direct.median + bench.fsync);
+    let added = ours.median.saturating_sub(direct.median + bench.fsync()?);
     bench.report.figure("HTTP upstream: added, beyond one fsync", "ms", millis(added), budget);
 
     filtering(bench, "by attributes", &stdio, arguments)?;

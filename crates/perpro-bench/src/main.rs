@@ -81,7 +81,7 @@ fn run(Command { subjects, options }: Command) -> Result<usize> {
         ensure!(known.contains(&name.as_str()), "no subject is named {name:?}; choose from: {}", known.join(", "));
     }
     let bench = Bench::new(options)?;
-    println!("{} cores, fsync {:.0?}", std::thread::available_parallelism()?, bench.fsync);
+    println!("{} cores, fsync {:.0?}", std::thread::available_parallelism()?, bench.fsync()?);
     let is_chosen = |name: &str| if subjects.is_empty() { name != "soak" } else { subjects.iter().any(|s| s == name) };
     for (name, run) in SUBJECTS.iter().filter(|(name, _)| is_chosen(name)) {
         report::heading(name);

@@ -52,7 +52,7 @@ fn beside_toolbox(bench: &Bench, shop: &Shop<'_>, reads: f64) -> Result<()> {
     }
     let [own, other] = measure(Work::Row, 1)?;
     let work = format!("{database}: one connection, beside median + fsync");
-    report.ratio(&work, "ms", millis(own.median), millis(other.median + bench.fsync), AtMost(1.0));
+    report.ratio(&work, "ms", millis(own.median), millis(other.median + bench.fsync()?), AtMost(1.0));
     let work = format!("{database}: peak resident memory");
     report.ratio(&work, "MB", ours.server.peak_memory()?, theirs.peak_memory()?, AtMost(0.5));
     println!("    of which code: {:.0} MB, beside {:.0}", ours.server.code_memory()?, theirs.code_memory()?);

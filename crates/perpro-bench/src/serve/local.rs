@@ -31,7 +31,7 @@ pub fn run(bench: &Bench) -> Result<()> {
 
     let own = over_stdio(bench, &mut perpro(&["serve", "--stdio"]), &ours, |reply| reply.pointer(ROWS).cloned())?;
     let other = over_stdio(bench, toolbox::command(bench, &shop)?.arg("--stdio"), &theirs, toolbox::rows)?;
-    bench.report.ratio("stdio, beside median + fsync", "ms", millis(own), millis(other + bench.fsync), AtMost(1.0));
+    bench.report.ratio("stdio, beside median + fsync", "ms", millis(own), millis(other + bench.fsync()?), AtMost(1.0));
 
     let own = as_command(bench, &mut perpro(&["call", "row", "--json", "--args", &ours.to_string()]), "/result/rows")?;
     let other = as_command(bench, toolbox::command(bench, &shop)?.args(["invoke", "row", &theirs.to_string()]), "")?;
