@@ -29,6 +29,7 @@ use self::{
     offer::{Offer, PROMPT, RESOURCE},
     route::Route,
     statement::Signer,
+    template::Template,
     upstream::{Listing, Upstream},
 };
 use crate::{Answer, Config, Mistake, Mistakes};
@@ -43,6 +44,8 @@ pub struct Gateway {
     guards: BTreeMap<String, Guard>,
     /// The resources and prompts that have neither a guard nor an exemption.
     closed: Vec<String>,
+    /// The templates among those.
+    closed_templates: Vec<Template>,
     signer: Option<Arc<Signer>>,
     /// The connections to endpoints.
     client: Option<reqwest::Client>,
@@ -149,13 +152,18 @@ impl Gateway {
         self.routes.get(name).filter(|route| route.offer.tool().is_some())
     }
 
-    /// A URI that two templates match, however its upstream may spell it, belongs to neither.
+    /// A URI that two templates match, however its upstream may spell it, belongs to neither. A closed one counts
+    /// too, unless it is the more general.
     fn resource(&self, uri: &str) -> Option<(&Route, Map<String, Json>)> {
         let (route, arguments) = self.routes.values().find_map(|route| Some((route, route.matches(uri)?)))?;
         let sent = route.address(&arguments.clone().into())?;
         let is_clear = match arguments.is_empty() {
             true => self.routes.values().filter(|other| other.matches(uri).is_some()).count() == 1,
-            false => self.routes.values().all(|other| other.resembles(&sent) == ptr::eq(other, route)),
+            false => {
+                let mut rivals = self.closed_templates.iter().filter(|it| it.fixed_length() >= route.fixed_length());
+                self.routes.values().all(|other| other.resembles(&sent) == ptr::eq(other, route))
+                    && !rivals.any(|closed| closed.resembles(&sent))
+            }
         };
         is_clear.then_some((route, arguments))
     }

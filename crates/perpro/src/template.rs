@@ -73,6 +73,11 @@ impl Template {
         for (at, variable @ Variable { name, after, .. }) in (1..).zip(&self.variables) {
             let is_last = at == self.variables.len();
             let (value, next) = if is_last { (rest.strip_suffix(after)?, "") } else { rest.split_once(after)? };
+            let before = uri.strip_suffix(rest)?;
+            // A server that joins it to a folder would start again from the root.
+            if before.ends_with('/') && before != "file://" && decoded(value).starts_with('/') {
+                return None;
+            }
             arguments.insert(name.clone(), variable.read(value)?.into());
             rest = next;
         }
@@ -139,9 +144,13 @@ impl Variable {
 
 /// One spelling for all the URIs that a lenient server would take for the same.
 fn loosely(uri: &str) -> String {
-    let decoded = (0..DECODINGS).fold(uri.to_owned(), |uri, _| percent_decode_str(&uri).decode_utf8_lossy().into());
+    let decoded = decoded(uri);
     let segments: Vec<_> = decoded.split('/').filter(|segment| !segment.is_empty()).collect();
     segments.join("/").to_lowercase()
+}
+
+fn decoded(uri: &str) -> String {
+    (0..DECODINGS).fold(uri.to_owned(), |uri, _| percent_decode_str(&uri).decode_utf8_lossy().into())
 }
 
 /// An argument, unless it is absent or null.

@@ -48,6 +48,9 @@ impl Endpoint {
         if origin.contains('{') || !url.username().is_empty() || url.password().is_some() || url.fragment().is_some() {
             return Err("the URL may have arguments only in its path and query, and no user or fragment".into());
         }
+        if config.url.contains("{+") {
+            return Err("an argument is one segment of the URL: write `{name}`, with no `+`".into());
+        }
         let path = Template::new(&url.path().replace("%7B", "{").replace("%7D", "}"));
         let pairs: Vec<_> = url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty()).collect();
         let keys: Vec<_> = pairs.iter().filter_map(|pair| pair.split('=').next()).collect();

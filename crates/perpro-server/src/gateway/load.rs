@@ -54,6 +54,9 @@ pub async fn gateway(config: &Config, model: &Model, previous: Option<&Gateway>)
         .into_iter()
         .filter(|(name, _)| !config.tools.contains_key(name))
         .for_each(|(name, offered)| gateway.pass(config, name, offered));
+    // A listed resource is open if a template that is open serves it.
+    let is_served = |name: &str| name.strip_prefix(RESOURCE).is_some_and(|uri| gateway.resource(uri).is_some());
+    gateway.closed = gateway.closed.iter().filter(|name| !is_served(name)).cloned().collect();
     all(gateway.resources().map(|(_, resource)| unshadowed(config, &gateway, &resource.uri)))?;
     Ok(gateway)
 }
@@ -116,13 +119,16 @@ impl Gateway {
 
     /// Routes what has no guard. The envelope decides about a tool; a resource or a prompt needs an exemption.
     fn pass(&mut self, config: &Config, name: String, offered: Vec<(Arc<Upstream>, Offer)>) {
+        let template = offered.iter().find_map(|(_, offer)| offer.template()).map(|it| Template::new(&it.uri_template));
         match <[_; 1]>::try_from(offered) {
             Ok([(upstream, offer)]) if offer.tool().is_some() || config.exemptions.contains_key(&name) => {
                 let route = Route::new(config, Source::upstream(upstream, &offer), offer, self.signer.clone());
                 self.routes.insert(name, route);
             }
-            _ if name.strip_prefix(RESOURCE).is_some_and(|uri| self.resource(uri).is_some()) => {}
-            _ => self.closed.push(name),
+            _ => {
+                self.closed.push(name);
+                self.closed_templates.extend(template);
+            }
         }
     }
 }

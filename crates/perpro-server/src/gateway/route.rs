@@ -83,6 +83,11 @@ impl Route {
         self.source.uri().is_some_and(|template| template.resembles(uri))
     }
 
+    /// How much of its URI is fixed text.
+    pub fn fixed_length(&self) -> usize {
+        self.source.uri().map_or(0, |template| template.fixed_length())
+    }
+
     /// The URI that these arguments make, if this is a resource.
     pub fn address(&self, arguments: &Json) -> Option<String> {
         self.source.address(arguments)

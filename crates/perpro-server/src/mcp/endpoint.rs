@@ -36,7 +36,7 @@ impl Endpoint {
             .disable_allowed_hosts()
             .with_max_request_body_bytes(usize::MAX);
         let shared = server.clone();
-        let handler = move || Ok(Handler { server: shared.clone(), caller: None });
+        let handler = move || Ok(Handler::new(shared.clone(), None));
         Self { server, rmcp: StreamableHttpService::new(handler, Arc::default(), config) }
     }
 

@@ -1,6 +1,9 @@
 //! What each MCP method does.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use perpro::Caller;
 use rmcp::{
@@ -25,12 +28,17 @@ use crate::{
 };
 
 pub struct Handler {
-    pub server: Server,
+    server: Server,
     /// The one caller over stdio. Over HTTP, each request brings its own.
-    pub caller: Option<Caller>,
+    caller: Option<Caller>,
+    is_announcing: AtomicBool,
 }
 
 impl Handler {
+    pub fn new(server: Server, caller: Option<Caller>) -> Self {
+        Self { server, caller, is_announcing: AtomicBool::new(false) }
+    }
+
     async fn visit(&self, context: &RequestContext<RoleServer>) -> Result<Arc<Visit>, ErrorData> {
         let Some(caller) = &self.caller else {
             let visit = context.extensions.get::<http::request::Parts>().and_then(|parts| parts.extensions.get());
@@ -55,6 +63,9 @@ impl ServerHandler for Handler {
     /// The earlier revisions send notices unasked.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let (server, Some(caller), peer) = (self.server.clone(), self.caller.clone(), context.peer) else { return };
+        if self.is_announcing.swap(true, Ordering::Relaxed) {
+            return;
+        }
         tokio::spawn(async move {
             changes::announce(&server, &caller, || async { peer.notify_tool_list_changed().await.is_ok() }).await;
         });
@@ -151,11 +162,10 @@ impl ServerHandler for Handler {
 pub fn result(answer: Answer) -> Result<CallToolResult, ErrorData> {
     match answer {
         Answer::Data(json) => {
-            let data = serde_json::from_str(&json);
-            let data =
-                data.map_err(|_| ErrorData::internal_error("The call ran, but its result is too deep.", None))?;
+            // The text alone carries JSON that is too deep to read here, or has a number such as `1e999`.
+            let data = serde_json::from_str(&json).ok();
             let mut result = CallToolResult::success(vec![ContentBlock::text(json)]);
-            result.structured_content = Some(data);
+            result.structured_content = data;
             Ok(result)
         }
         Answer::Result(result) => Ok(*result),

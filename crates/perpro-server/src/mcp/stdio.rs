@@ -32,7 +32,7 @@ impl Server {
         thread::spawn(move || read(&server, &requests, &errors));
         thread::spawn(move || done.send(write(replies)));
         self.run(async {
-            let (handler, cancel) = (Handler { server: self.clone(), caller: Some(caller) }, CancellationToken::new());
+            let (handler, cancel) = (Handler::new(self.clone(), Some(caller)), CancellationToken::new());
             let _cancel = cancel.drop_guard_ref();
             let mut session = std::pin::pin!(async {
                 let pipes = Pipes { server: self.clone(), incoming, outgoing, unanswered: HashSet::new() };

@@ -74,6 +74,28 @@ async fn a_wrapper_around_a_list_is_not_taken_for_a_malformed_record() {
 }
 
 #[tokio::test]
+async fn one_object_is_not_taken_for_a_list_of_what_is_nested_in_it() {
+    for step in ["[*]", ".*", "[?@.id == 101]"] {
+        let (_site, front) = guarded(&format!("returns = {{ '$.invoices{step}' = 'Invoice' }}")).await;
+        let ask = |invoices: Json| front.alice("spare", answering(json!({"invoices": invoices})));
+        assert_eq!(ask(json!({"a": {"id": 101}, "b": {"id": 201}})).data(), json!({"invoices": {"a": {"id": 101}}}));
+        for object in [json!({"id": 201, "buyer": {"id": 101, "name": "secret"}}), json!({"error": "slow down"})] {
+            assert_eq!(ask(object).decision(), denied("unscoped_derived_result"), "{step}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_emptied_list_reads_as_one_that_was_left_out() {
+    let (_site, front) = guarded("returns = { '$[*]' = 'Invoice', '$[*].related[*]' = 'Invoice' }").await;
+    let ask = |text: &str| front.alice("spare", json!({"result": {"content": [{"type": "text", "text": text}]}})).body;
+    let left_out = ask(r#"[{"id": 101, "note": "own"}]"#);
+    assert!(left_out.contains("own"), "{left_out}");
+    assert_eq!(ask(r#"[{"id": 101, "related": [{"id": 201}], "note": "own"}]"#), left_out);
+    assert!(ask(r#"[{"id": 101, "size": 1e999}]"#).contains(r#"size\":1e999"#));
+}
+
+#[tokio::test]
 async fn a_mask_holds_in_both_copies_under_any_spelling() {
     let (site, front) = guarded("returns = { '$.customers[*]' = 'Customer' }").await;
     let data = json!({"customers": [{"id": 11, "phone": "555-0111", "Phone": "555-0111"}]});
@@ -170,7 +192,8 @@ async fn a_list_reads_as_if_its_malformed_records_were_not_there() {
         r#"{"id": 201, "buyer": {"name": "}\\"}}"#,
         &format!(r#"{{"id": 201, "address": {}{}}}"#, "[".repeat(500), "]".repeat(500)),
     ] {
-        let groups = format!(r#"{{"a": {{"items": [{malformed}]}}, "b": {malformed}}}"#);
+        let group = if malformed.starts_with('{') { malformed } else { "null" };
+        let groups = format!(r#"{{"a": {{"items": [{malformed}]}}, "b": {group}}}"#);
         assert_eq!(ask(&format!(r#"{malformed}, {{"id": 101}}, {malformed}"#), &groups), own, "{malformed}");
         assert_eq!(ask(malformed, &groups), nothing, "{malformed}");
     }

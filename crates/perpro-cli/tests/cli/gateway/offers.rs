@@ -90,6 +90,18 @@ async fn a_uri_that_two_templates_match_is_refused() {
 }
 
 #[tokio::test]
+async fn a_template_of_many_segments_reaches_neither_a_closed_one_nor_the_root() {
+    let site = Site::with_child("").await;
+    site.append("perpro.toml", "[resources.'shop://{+page}']\nupstream = 'crm'\nunscoped = 'public'");
+    let front = site.front();
+    for page in ["docs/a", "invoices/201", "INVOICES//201", "/etc/hosts", "%2Fetc/hosts", "%252Fetc/hosts"] {
+        front.ask(&front.alice, "resources/read", json!({"uri": format!("shop://{page}")})).send();
+    }
+    let sent: Vec<_> = site.received("resources/read").iter().map(|read| read["params"]["uri"].clone()).collect();
+    assert_eq!(sent, ["shop://docs/a"]);
+}
+
+#[tokio::test]
 async fn progress_is_relayed_without_its_text() {
     let site = Site::with_child("").await;
     let front = site.front();

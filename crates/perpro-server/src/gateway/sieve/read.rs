@@ -67,9 +67,6 @@ struct Reader<'a> {
 impl<'a> Tree<'a> {
     /// `json` must be valid.
     pub fn read(shape: &'a Shape, kinds: &'a [Kind], json: &'a str) -> Result<Self, Unfit> {
-        if is_wrapper(shape, json) {
-            return Err(Unfit::Shape("it is under `result`, and its paths are not".into()));
-        }
         let found = kinds.iter().map(|_| Vec::new()).collect();
         let mut reader =
             Reader { cursor: Cursor::new(json), kinds, found, records: 0, fields: Vec::new(), misfit: None };
@@ -143,21 +140,24 @@ impl<'a> Reader<'a> {
         self.fields.truncate(outer);
         let (mut members, places) = read?;
         for (step, child) in shape.children.iter().filter(|(_, child)| child.has_records) {
-            if let Step::Name(name) = step
-                && !members.iter().any(|member| member.is_named(name))
-            {
-                members.push(self.absent(Some(name), child, is_private)?);
+            let Step::Name(name) = step else { continue };
+            if !is_private && members.iter().any(|member| member.is_named(name)) {
+                continue;
             }
+            // It goes last either way, or its place would tell a list that was emptied from one that was left out.
+            let last = members.extract_if(.., |member| member.is_named(name)).last();
+            members.push(last.map_or_else(|| self.absent(Some(name), child, is_private), Ok)?);
         }
         Ok(Node::Object(shape, members, places))
     }
 
     fn members(&mut self, shape: &'a Shape, is_private: bool) -> Result<Vec<Member<'a>>, Problem> {
-        let (mut members, mut run) = (Vec::with_capacity(1), None);
+        let (mut members, mut run, mut fits) = (Vec::with_capacity(1), None, true);
         self.cursor.enter();
         while self.cursor.has_more() {
             let (start, name, value) = (self.cursor.mark(), self.cursor.name(), self.cursor.mark());
             let run_start = run.take();
+            fits &= !shape.is_list_of_records() || self.may_be_item(shape);
             let Some(name) = name else {
                 self.cursor.value();
                 continue;
@@ -176,7 +176,16 @@ impl<'a> Reader<'a> {
                 self.fields.push((name, self.cursor.since(value)));
             }
         }
-        Ok(members)
+        if fits { Ok(members) } else { Err("a path meets one object, and has `[*]` or `.*` there".into()) }
+    }
+
+    /// Whether the next value could be an item of a map. If not, the object is a record, a wrapper or an error, and
+    /// what is nested in it must not be taken for records.
+    fn may_be_item(&mut self, map: &Shape) -> bool {
+        match self.cursor.peek() {
+            Some(b'[') => map.children.iter().any(|(_, child)| child.takes_list()),
+            first => matches!(first, Some(b'{' | b'n')),
+        }
     }
 
     fn member(
@@ -261,20 +270,6 @@ impl<'a> Member<'a> {
     fn is_named(&self, wanted: &str) -> bool {
         matches!(self, Self::One { name: Some(name), .. } if name == wanted)
     }
-}
-
-/// SDKs put a string or a list under `result`, since structured content must be an object. `$[*]` would take that for
-/// one malformed record.
-fn is_wrapper(shape: &Shape, json: &str) -> bool {
-    let mut cursor = Cursor::new(json);
-    if !shape.is_list_of_records() || cursor.peek() != Some(b'{') {
-        return false;
-    }
-    cursor.enter();
-    let takes_list = shape.children.iter().any(|(_, child)| child.takes_list());
-    cursor.has_more()
-        && cursor.name().is_some_and(|name| name == "result")
-        && cursor.peek().is_some_and(|first| first == b'"' || first == b'[' && !takes_list)
 }
 
 /// Readers disagree on which of two fields of one name counts, so neither does.
