@@ -71,7 +71,7 @@ async fn upgrade(database: &Database) -> Result<()> {
     let (dialect, mut transaction) = (database.dialect(), database.begin().await?);
     match dialect {
         Dialect::Postgres => transaction.script("SELECT pg_advisory_xact_lock(hashtext('perpro_schema'))").await?,
-        Dialect::MySql => transaction.script("DO get_lock(md5(concat('perpro_schema', database())), 25)").await?,
+        Dialect::MySql => transaction.script("DO get_lock(sha2(concat('perpro_schema', database()), 224), 25)").await?,
         Dialect::Sqlite => {
             let others = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'perpro_*' \
                 AND name NOT GLOB 'sqlite_*'";
@@ -90,7 +90,7 @@ async fn upgrade(database: &Database) -> Result<()> {
         transaction.execute("INSERT INTO perpro_schema VALUES ($1, $2)", &[part.into(), version.into()]).await?;
     }
     if dialect == Dialect::MySql {
-        transaction.script("COMMIT; DO release_lock(md5(concat('perpro_schema', database())))").await?;
+        transaction.script("COMMIT; DO release_lock(sha2(concat('perpro_schema', database()), 224))").await?;
     }
     Ok(transaction.commit().await?)
 }

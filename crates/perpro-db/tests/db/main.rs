@@ -39,5 +39,6 @@ fn kind<T: std::fmt::Debug>(result: Result<T>) -> ErrorKind {
 /// A read that would take days, and gives as many rows as `columns` allows.
 fn endless(columns: &str) -> String {
     let tables: Vec<_> = (0..44).map(|number| format!("item t{number}")).collect();
-    format!("select {columns} from {}", tables.join(" cross join "))
+    // The hint keeps MySQL from hashing the whole join before its first row.
+    format!("select /*+ NO_BNL() */ {columns} from {}", tables.join(" cross join "))
 }
