@@ -34,9 +34,11 @@ impl<'a> From<&'a Value> for Field<'a> {
     fn from(value: &'a Value) -> Self {
         match value {
             Value::Null => Self::Null,
-            Value::Integer(number) => Self::Integer(*number),
             Value::Bytes(bytes) => Self::Bytes(bytes),
-            Value::Text(text) => Self::Bytes(text.as_bytes()),
+            Value::Integer(number) => Self::Integer(*number),
+            // SQLite gives these by a column's declared type alone, which a fold does not look at.
+            Value::Bool(is_one) => Self::Integer((*is_one).into()),
+            Value::Text(text) | Value::Json(text) => Self::Bytes(text.as_bytes()),
             _ => Self::Other,
         }
     }

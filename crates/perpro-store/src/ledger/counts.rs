@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::Ledger;
 use crate::{
     Error, Result,
-    table::{self, Scan, int},
+    table::{self, Scan},
 };
 
 const MAX_STEPS: i64 = 100_000;
@@ -44,14 +44,15 @@ impl Ledger {
                 *sum += i64::from(change);
             }
         };
-        let mut database = &self.database;
-        let indexed = crate::index::indexed(&mut database).await?;
-        let sql = "SELECT counts FROM perpro_segment WHERE first_seq <= $1 AND latest >= $2 AND earliest < $3";
-        for segment in database.query(sql, &[int(indexed), start.into(), end.into()]).await?.iter() {
+        let mut snapshot = self.database.snapshot().await?;
+        let indexed = crate::index::indexed(&mut snapshot).await?;
+        let sql = "SELECT counts FROM perpro_segment WHERE latest >= $1 AND earliest < $2";
+        for segment in snapshot.query(sql, &[start.into(), end.into()]).await?.iter() {
             index::counts(segment.get(0)?).for_each(&mut add);
         }
+        snapshot.commit().await?;
         let mut scan = Scan::new(indexed + 1..=self.stored_head().await?.map_or(0, |head| head.size));
-        while let Some(page) = scan.page(&mut database).await? {
+        while let Some(page) = scan.page(&mut &self.database).await? {
             table::rows(&page).filter_map(|row| Some(index::changes(&row, &row.view()?))).flatten().for_each(&mut add);
         }
         let count = |(number, sums): (i64, [i64; Outcome::ALL.len()])| Count {

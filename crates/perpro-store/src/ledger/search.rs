@@ -89,21 +89,15 @@ impl Ledger {
 
 impl Search<'_> {
     async fn indexed(&mut self, range: RangeInclusive<u64>) -> Result<()> {
-        let sql = format!(
-            "SELECT first_seq, last_seq, earliest, latest FROM perpro_segment WHERE first_seq BETWEEN $1 AND $2 \
-            AND latest >= $3 AND earliest <= $4 ORDER BY first_seq {} LIMIT {FETCH}",
-            if self.query.newest_first { "DESC" } else { "ASC" },
-        );
-        let (mut from, mut to) = (range.start().saturating_sub(SEGMENT_ENTRIES), *range.end());
-        while !range.is_empty() && !self.is_full() {
-            let values = [int(from), int(to), (*self.times.start()).into(), (*self.times.end()).into()];
-            let mut segments = Vec::new();
-            for row in self.ledger.database.query(&sql, &values).await?.iter() {
-                let (entries, times) = (row.get(0)?..=row.get(1)?, row.get(2)?..=row.get(3)?);
-                segments.push(Candidate { entries, times, offsets: Offsets::ALL });
-            }
-            let Some(reached) = segments.last().map(|last| *last.entries.start()) else { break };
-            (from, to) = if self.query.newest_first { (from, reached.saturating_sub(1)) } else { (reached + 1, to) };
+        let mut rest = Some(range);
+        while let Some(range) = rest.filter(|range| !range.is_empty() && !self.is_full()) {
+            let mut segments = self.segments(&range).await?;
+            let Some(reached) = segments.last().map(|last| &last.entries) else { return self.unindexed(range).await };
+            rest = match self.query.newest_first {
+                true => (segments.len() == FETCH).then(|| *range.start()..=reached.start().saturating_sub(1)),
+                false => Some(reached.end() + 1..=*range.end()),
+            };
+            segments.retain(|it| it.times.end() >= self.times.start() && it.times.start() <= self.times.end());
             self.narrow_by_terms(&mut segments).await?;
             self.narrow_by_time(&mut segments).await?;
             for Candidate { entries, times, offsets } in segments {
@@ -120,6 +114,28 @@ impl Search<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The next segments of a range that are in the query's time, or none if the index no longer has that part.
+    ///
+    /// The one at the range's end is listed whatever its time. Only its absence shows that the index was cleared.
+    async fn segments(&self, range: &RangeInclusive<u64>) -> Result<Vec<Candidate>> {
+        let sql = format!(
+            "SELECT first_seq, last_seq, earliest, latest FROM perpro_segment \
+            WHERE first_seq BETWEEN $1 AND $2 AND last_seq BETWEEN $3 AND $4 \
+            AND (last_seq >= $2 OR latest >= $5 AND earliest <= $6) ORDER BY first_seq {} LIMIT {FETCH}",
+            if self.query.newest_first { "DESC" } else { "ASC" },
+        );
+        let (from, to) = (*range.start(), *range.end());
+        let mut values = Vec::from([from.saturating_sub(SEGMENT_ENTRIES), to, from, self.size].map(int));
+        values.extend([*self.times.start(), *self.times.end()].map(Value::from));
+        let mut segments = Vec::new();
+        for row in self.ledger.database.query(&sql, &values).await?.iter() {
+            let (entries, times) = (row.get(0)?..=row.get(1)?, row.get(2)?..=row.get(3)?);
+            segments.push(Candidate { entries, times, offsets: Offsets::ALL });
+        }
+        let is_short = self.query.newest_first && segments.first().is_some_and(|newest| *newest.entries.end() < to);
+        Ok(if is_short { Vec::new() } else { segments })
     }
 
     /// Leaves the entries that may have the terms. The list that ruled out the last segments goes first from then on, so

@@ -2,12 +2,14 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering},
     },
 };
 
+use futures_util::{FutureExt, future::maybe_done};
 use jiff::{SignedDuration, Timestamp};
 use perpro_db::{suite, testing::TestDatabase};
 use perpro_ledger::{Call, CallId, Kind, Logged, Outcome, Phase};
@@ -16,7 +18,11 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{ALICE, Site, call};
 
-suite!(any_query_agrees_with_a_plain_reading, a_full_segment_is_indexed_without_being_asked_for);
+suite!(
+    any_query_agrees_with_a_plain_reading,
+    a_full_segment_is_indexed_without_being_asked_for,
+    a_page_is_whole_though_the_index_is_cleared_under_it,
+);
 
 const START: i64 = 1_772_323_200;
 const NAMES: [&str; 3] = ["a", "A", "a "];
@@ -168,4 +174,32 @@ async fn a_full_segment_is_indexed_without_being_asked_for(db: TestDatabase) {
         assert!(matches!(&found[..], [entry] if entry.seq == seq));
     }
     site.assert_intact().await;
+}
+
+async fn a_page_is_whole_though_the_index_is_cleared_under_it(db: TestDatabase) {
+    let site = Site::with_entries(db, 4).await;
+    for invoices in [13..=16, 25..=28] {
+        site.end_segment().await;
+        site.fill(invoices).await;
+    }
+    site.back_up().await;
+    for (newest_first, rebuilt) in [(true, 0), (true, 1), (false, 0), (false, 1)] {
+        let query = Query { principal: Some(ALICE.into()), newest_first, ..Query::default() };
+        let whole = site.ledger().query(&query).await.unwrap();
+        assert_eq!(whole.len(), 6);
+        // The query is held at each of its first waits in turn.
+        for waits in 1..8 {
+            let mut page = pin!(maybe_done(site.ledger().query(&query)));
+            for _ in 0..waits {
+                page.as_mut().now_or_never();
+                site.ledger().state().await.unwrap();
+            }
+            site.db.run(&format!("DELETE FROM perpro_segment WHERE first_seq > {rebuilt}")).await;
+            page.as_mut().await;
+            assert_eq!(page.take_output().unwrap().unwrap(), whole, "{query:?} after {waits} waits");
+            site.db
+                .run("DELETE FROM perpro_segment; INSERT INTO perpro_segment SELECT * FROM perpro_segment_copy")
+                .await;
+        }
+    }
 }

@@ -3,7 +3,10 @@
 use std::fs;
 
 use jiff::Timestamp;
-use perpro_db::{Value, suite, testing::TestDatabase};
+use perpro_db::{
+    Dialect, Value, suite,
+    testing::{self, TestDatabase},
+};
 use perpro_ledger::{
     Call, Entry, Head, Key, Keys, Notice, Phase, Pruned, Row, SigningKey, StoredHead,
     verify::{Fault::*, Status},
@@ -159,6 +162,19 @@ async fn a_change_to_the_index_shows_and_is_repaired(db: TestDatabase) {
     assert_shows("a segment past the head").await;
     site.assert_intact().await;
     assert_eq!(site.calls_of(ALICE).await, alices);
+}
+
+#[test]
+fn what_verifies_can_be_read_whatever_type_sqlite_declares() {
+    testing::run(Dialect::Sqlite, async |db| {
+        let site = Site::with_entries(db, 6).await;
+        site.end_segment().await;
+        let retype = "ALTER TABLE perpro_ledger RENAME personal TO old; ALTER TABLE perpro_ledger ADD personal json; \
+            UPDATE perpro_ledger SET personal = CAST(old AS text)";
+        site.db.run(retype).await;
+        site.assert_intact().await;
+        assert_eq!(site.calls_of(ALICE).await, [2, 4, 6]);
+    });
 }
 
 async fn a_row_under_a_key_never_announced_is_broken(db: TestDatabase) {
