@@ -43,13 +43,16 @@ pub fn run(bench: &Bench) -> Result<()> {
     let stdio = Front::start(bench, &child, BY_ATTRIBUTES)?;
     let http = Front::start(bench, &format!("url = 'http://{address}/mcp'"), BY_ATTRIBUTES)?;
 
-    let budget = AtMost(0.15);
-    let added = stdio.added_over_stdio(bench, 2, arguments)?.saturating_sub(bench.fsync()?);
-    bench.report.figure("stdio upstream: added, beyond one fsync", "ms", millis(added), budget);
+    let report_added = |upstream: &str, added| {
+        let work = format!("{upstream} upstream: added, beside 0.15 ms + fsync");
+        bench.report.ratio(&work, "ms", millis(added), 0.15 + millis(bench.fsync()?), AtMost(1.0));
+        anyhow::Ok(())
+    };
+    let added = stdio.added_over_stdio(bench, 2, arguments)?;
+    report_added("stdio", added)?;
     let [ours, direct] =
         compare(bench, 1, [&http.load(2, arguments)?, &unfiltered(address, load::call(None, TOOL, arguments(2)))])?;
-    let added = ours.median.saturating_sub(direct.median + bench.fsync()?);
-    bench.report.figure("HTTP upstream: added, beyond one fsync", "ms", millis(added), budget);
+    report_added("HTTP", ours.median.saturating_sub(direct.median))?;
 
     filtering(bench, "by attributes", &stdio, arguments)?;
     filtering(bench, "by attributes, from a text block", &stdio, as_text)?;

@@ -42,7 +42,11 @@ async fn check(shop: &Shop, record_type: &str, ids: &[Json]) -> (Vec<Option<bool
         // These tables are small enough that a scan may be cheaper.
         transaction.execute("set local enable_seqscan = off", &[]).await.unwrap();
     }
-    let explain = if shop.dialect() == Dialect::Sqlite { "EXPLAIN QUERY PLAN SELECT" } else { "EXPLAIN SELECT" };
+    let explain = match shop.dialect() {
+        Dialect::Sqlite => "EXPLAIN QUERY PLAN SELECT",
+        Dialect::Postgres => "EXPLAIN SELECT",
+        Dialect::MySql => "EXPLAIN FORMAT = TRADITIONAL SELECT",
+    };
     let plan = transaction.query(&query.sql.replacen("SELECT", explain, 1), &query.values(&[]).unwrap()).await.unwrap();
     let plan =
         plan.iter().flat_map(|row| row.values().iter().map(|cell| format!("{cell} ")).collect::<Vec<_>>()).collect();
