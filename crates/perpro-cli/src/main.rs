@@ -74,8 +74,7 @@ enum Command {
 /// Exit code 1 is each command's own "no": denied, broken or failed. 2 means that it could not tell.
 #[tokio::main]
 async fn main() -> ExitCode {
-    // By default freed memory is kept for seconds, which doubles the heap of a server with many connections.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 2);
+    free_memory_sooner();
     let Cli { context, command } = Cli::parse();
     match run(command, &context).await {
         Ok(code) => code,
@@ -89,6 +88,16 @@ async fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// By default the allocator keeps freed memory for seconds, and is slow to find what another thread has freed. That
+/// doubles the heap of a server with many connections.
+fn free_memory_sooner() {
+    use mimalloc::{option_set, sys};
+    option_set(sys::mi_option_purge_delay, 2);
+    option_set(sys::mi_option_arena_purge_mult, 1);
+    option_set(sys::mi_option_generic_collect, 50);
+    option_set(sys::mi_option_page_reclaim_on_free, -1);
 }
 
 async fn run(command: Command, context: &Context) -> anyhow::Result<ExitCode> {

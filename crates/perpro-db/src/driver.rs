@@ -3,6 +3,7 @@
 use std::{ops::ControlFlow, sync::Arc};
 
 use futures_util::future::BoxFuture;
+use tokio::sync::Semaphore;
 
 use crate::{Description, Field, Isolation, Limit, Result, Rows, Value, Write, convoy::Read};
 
@@ -16,6 +17,11 @@ pub(crate) type Visitor = Arc<dyn Fn(&[Field<'_>]) -> ControlFlow<()> + Send + S
 /// Opens connections to one database.
 pub(crate) trait Connector: Send + Sync {
     fn connect(&self) -> Pending<'_, Box<dyn Connection>>;
+
+    /// How many connections may be opening at one time.
+    fn at_once(&self) -> usize {
+        Semaphore::MAX_PERMITS
+    }
 }
 
 /// One session. Outside a transaction it can only read. After one of its futures is dropped, it is only closed.

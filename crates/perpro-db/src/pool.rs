@@ -18,6 +18,7 @@ pub(crate) struct Pool {
     connector: Box<dyn Connector>,
     /// First come, first served.
     turns: Arc<Semaphore>,
+    opening: Semaphore,
     /// The most recently used is last, and is lent first: its caches are warm.
     idle: Mutex<Vec<Box<dyn Connection>>>,
     size: usize,
@@ -44,7 +45,8 @@ impl Pool {
     pub fn new(connector: impl Connector + 'static, size: usize, patience: Duration) -> Arc<Self> {
         let size = size.clamp(1, Semaphore::MAX_PERMITS);
         let turns = Arc::new(Semaphore::new(size));
-        Arc::new(Self { connector: Box::new(connector), turns, idle: Mutex::default(), size, patience })
+        let opening = Semaphore::new(connector.at_once());
+        Arc::new(Self { connector: Box::new(connector), turns, opening, idle: Mutex::default(), size, patience })
     }
 
     pub fn is_in_use(&self) -> bool {
@@ -55,13 +57,17 @@ impl Pool {
         let late = |what| Error::new(ErrorKind::Unavailable, format!("{what} within {:?}", self.patience));
         let turn = timeout(self.patience, self.turns.clone().acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok).ok_or_else(|| late("no database connection became free"))?;
-        let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(|connection| !connection.is_spent());
-        let reused = idle.is_some();
-        let connection = match idle {
-            Some(connection) => connection,
-            None => timeout(self.patience, self.connector.connect())
-                .await
-                .map_err(|_| late("the database did not answer"))??,
+        let idle = || std::iter::from_fn(|| self.idle.lock().pop()).find(|connection| !connection.is_spent());
+        let open = async {
+            let _opening = self.opening.acquire().await;
+            match idle() {
+                Some(connection) => Ok((connection, true)),
+                None => self.connector.connect().await.map(|connection| (connection, false)),
+            }
+        };
+        let (connection, reused) = match idle() {
+            Some(connection) => (connection, true),
+            None => timeout(self.patience, Box::pin(open)).await.map_err(|_| late("the database did not answer"))??,
         };
         Ok(Lease { pool: self.clone(), held: Some((connection, turn)), state: State::Clean, reused })
     }

@@ -55,6 +55,11 @@ impl Connector for Sqlite {
             Ok(Box::new(session) as Box<dyn Connection>)
         }))
     }
+
+    /// Most reads end sooner than a connection opens, so a burst would leave many that it never needed.
+    fn at_once(&self) -> usize {
+        1
+    }
 }
 
 impl Sqlite {
@@ -70,6 +75,10 @@ impl Sqlite {
         // VACUUM, which an erasure from the store needs, attaches a database of its own.
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, self.options.owned.into())?;
         connection.execute_batch("PRAGMA foreign_keys = ON; SELECT 1 FROM sqlite_schema")?;
+        if self.options.owned {
+            // The store is appended to and scanned, and gains little from SQLite's two megabytes for each connection.
+            connection.execute_batch("PRAGMA cache_size = -512")?;
+        }
         match self.access {
             Access::Read => connection.execute_batch("PRAGMA query_only = ON")?,
             Access::Write if self.options.owned => {

@@ -115,7 +115,7 @@ impl Read {
         statement.rewriter.0.reads.get((statement.id, lock), &scope.filters, || {
             let reach = Reach { action: statement.action.as_deref(), lock, ..Reach::new(&scope) };
             let query = statement.query(|writer| self.template.render(writer, &reach))?;
-            Ok(ReadPlan { query, returned: self.returned.clone() })
+            Ok(ReadPlan { query: statement.rewriter.0.texts.share(query), returned: self.returned.clone() })
         })
     }
 }

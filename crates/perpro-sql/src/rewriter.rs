@@ -8,7 +8,7 @@ use perpro_policy::Filter;
 use crate::{
     Condition, Error, Lock, Query, ReadPlan, Shape, Statement, StatementError,
     check::CheckKey,
-    memo::Memo,
+    memo::{Memo, Texts},
     model::Model,
     syntax::{self, Style},
     write::Step,
@@ -25,6 +25,7 @@ pub(crate) struct Shared {
     pub reads: Memo<(u64, Lock), ReadPlan>,
     pub writes: Memo<(u64, Step, usize), Query>,
     pub checks: Memo<CheckKey, Query>,
+    pub texts: Texts,
 }
 
 impl Rewriter {
@@ -37,6 +38,7 @@ impl Rewriter {
             reads: Memo::new(),
             writes: Memo::new(),
             checks: Memo::new(),
+            texts: Texts::new(),
         }))
     }
 

@@ -149,7 +149,10 @@ impl<'a> Steps<'a> {
         let kept =
             self.statement.rewriter.0.writes.get((self.statement.id, step, keys.len()), &self.scope.filters, || {
                 let key = (own..own + self.naming.width()).map(|index| Gap::Copy(index).to_string()).collect();
-                self.statement.query(|writer| writer.key_list(self.of, &[key]).and_then(|keys| text(writer, &keys)))
+                let query = self
+                    .statement
+                    .query(|writer| writer.key_list(self.of, &[key]).and_then(|keys| text(writer, &keys)));
+                Ok(self.statement.rewriter.0.texts.share(query?))
             })?;
         let mut query = Query::clone(&kept);
         for bind in &mut query.binds {
