@@ -53,7 +53,9 @@ async fn each_message_fails_in_turn(db: TestDatabase) {
     let link = Link::to(db.url()).await;
     let (site, mut answers) = (Site::new(db).await, Answers::new());
     let store = Store::open(settings(&site.db).with_url(link.url())).await.unwrap();
-    for cut in [Cut::Request, Cut::Answer] {
+    // Batches fall differently each time, so one sweep can miss the answer to a commit.
+    let mut unanswered = 0;
+    for cut in [Cut::Request].into_iter().chain([Cut::Answer; 10]) {
         for message in 0.. {
             append_three(&store, &mut answers).await;
             assert!(answers.values().rev().take(3).all(Option::is_some), "it did not recover");
@@ -64,9 +66,13 @@ async fn each_message_fails_in_turn(db: TestDatabase) {
                 break;
             }
         }
+        unanswered = assert_kept(&site, &answers).await;
+        if unanswered > 0 && matches!(cut, Cut::Answer) {
+            break;
+        }
     }
-    let unanswered = assert_kept(&site, &answers).await;
-    assert!(unanswered > 0 && unanswered < answers.values().filter(|seq| seq.is_none()).count());
+    let failed = answers.values().filter(|seq| seq.is_none()).count();
+    assert!(unanswered > 0 && unanswered < failed, "{unanswered} of {failed} failed appends are stored");
 
     // An erasure has many more messages, so only some of them fail here.
     for (message, cut) in (0..).step_by(5).zip([Cut::Request, Cut::Answer].into_iter().cycle()) {

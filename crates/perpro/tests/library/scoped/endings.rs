@@ -100,10 +100,15 @@ async fn a_handle_dies_with_its_call(shop: Shop<'_>) {
 
 async fn a_handle_that_was_busy_when_its_call_was_cancelled_holds_no_connection(shop: Shop<'_>) {
     let (hand_over, handed) = tokio::sync::oneshot::channel();
-    let call = shop.call("write", |db| async move {
+    let call = shop.call("write", |mut db| async move {
         db.write(CHANGE, &[1]).await?;
-        let mut busy = async move { (db.write(CHANGE, &[2]).await, db) }.boxed();
-        assert!((&mut busy).now_or_never().is_none() && hand_over.send(busy).is_ok());
+        let busy = loop {
+            let mut busy = async move { (db.write(CHANGE, &[2]).await, db) }.boxed();
+            // Another thread may finish it before this one looks.
+            let Some((_, idle)) = (&mut busy).now_or_never() else { break busy };
+            db = idle;
+        };
+        assert!(hand_over.send(busy).is_ok());
         std::future::pending::<Result<(), _>>().await
     });
     let busy = tokio::select! {
