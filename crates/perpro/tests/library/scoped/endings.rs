@@ -76,17 +76,26 @@ async fn a_dropped_statement_is_still_checked(shop: Shop<'_>) {
 }
 
 async fn a_statement_that_outlasts_the_body_loses_no_allowed_write(shop: Shop<'_>) {
+    let (hand_over, handed) = tokio::sync::oneshot::channel();
     let result = shop.call("write", |db| async move {
         db.write(CHANGE, &[1]).await?;
         // The first holds the transaction, so the second gets it only once the body has returned.
-        for db in [db.clone(), db] {
+        let mut pending = Vec::new();
+        while pending.len() < 2 {
+            let db = db.clone();
             let mut late = async move { db.write(CHANGE, &[2]).await }.boxed();
-            assert!((&mut late).now_or_never().is_none());
-            tokio::spawn(late);
+            match (&mut late).now_or_never() {
+                None => pending.push(late),
+                // Another thread may finish the first before this one looks.
+                Some(done) => assert!(done.is_ok() && pending.is_empty()),
+            }
         }
+        assert!(hand_over.send(pending).is_ok());
         Ok(())
     });
-    assert_refused(result.await, Error, "tool_error");
+    // On this task, they cannot be started again before the body has returned.
+    let resume = async { handed.await.unwrap().into_iter().for_each(|late| drop(tokio::spawn(late))) };
+    assert_refused(tokio::join!(result, resume).0, Error, "tool_error");
     assert_eq!(shop.rows().await, ROWS);
 }
 
