@@ -27,6 +27,10 @@ class Reply:
     approval: str | None = None
 
 
+def connect(replica: Server) -> closing[http.client.HTTPConnection]:
+    return closing(http.client.HTTPConnection("127.0.0.1", replica.port, timeout=PATIENCE))
+
+
 class Site:
     def __init__(self, program: str, folder: Path, env: Mapping[str, str]) -> None:
         for name in ("perpro.toml", "policy.cedar"):
@@ -58,7 +62,7 @@ class Site:
         return reply
 
     def is_ready(self, replica: Server) -> bool:
-        with closing(http.client.HTTPConnection("127.0.0.1", replica.port, timeout=PATIENCE)) as connection:
+        with connect(replica) as connection:
             try:
                 connection.request("GET", "/readyz")
                 return connection.getresponse().status == http.HTTPStatus.OK
@@ -71,7 +75,7 @@ class Site:
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
         }
-        with closing(http.client.HTTPConnection("127.0.0.1", replica.port, timeout=PATIENCE)) as connection:
+        with connect(replica) as connection:
             try:
                 connection.request("POST", "/mcp", json.dumps(message), headers)
                 return dict(json.load(connection.getresponse()))

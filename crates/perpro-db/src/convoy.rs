@@ -1,7 +1,7 @@
 //! Quick reads that arrive together share a connection and a round trip.
 //!
 //! For such a read, waking a server's process and being woken by it costs more than the statement does. Each is still
-//! a statement of its own, sent after its call began. One that a convoy does not answer, for whatever reason, runs alone.
+//! a statement of its own, sent after its call began. One that fails or is held up in a convoy runs again alone.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -67,9 +67,12 @@ impl Convoys {
 
     /// Notes how long a read took alone.
     pub fn note(&self, sql: &str, time: Duration) {
+        if time >= QUICK {
+            return;
+        }
         let mut statements = self.statements.lock();
         let may_join = |standing: &Standing| matches!(standing, Standing::BannedUntil(end) if *end <= Instant::now());
-        if time < QUICK && statements.get(sql).is_none_or(may_join) {
+        if statements.get(sql).is_none_or(may_join) {
             if statements.len() >= MOST_STATEMENTS {
                 statements.clear();
             }

@@ -26,7 +26,7 @@ use serde_json::{Map, Value as Json};
 
 pub use self::progress::{Progress, with_progress};
 use self::{
-    offer::{Offer, PROMPT, RESOURCE},
+    offer::{Offer, PROMPT},
     route::Route,
     statement::Signer,
     template::Template,
@@ -99,7 +99,7 @@ impl Gateway {
 
     /// Reads a resource.
     pub async fn read(&self, perpro: &Perpro, caller: &Caller, uri: &str) -> Result<ReadResourceResult, Refusal> {
-        let name = format!("{RESOURCE}{uri}");
+        let name = perpro::name::resource(uri);
         let (route, arguments) = self.resource(uri).unzip();
         run(route, perpro, caller, &name, arguments.unwrap_or_default().into()).await
     }
@@ -112,7 +112,7 @@ impl Gateway {
         name: &str,
         arguments: Map<String, Json>,
     ) -> Result<GetPromptResult, Refusal> {
-        let name = format!("{PROMPT}{name}");
+        let name = perpro::name::prompt(name);
         run(self.routes.get(&name), perpro, caller, &name, arguments.into()).await
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use perpro::name;
 pub use perpro::name::{PROMPT, RESOURCE, is_reserved};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool};
 use serde_json::{Map, Value as Json, json};
@@ -48,9 +49,9 @@ impl Offer {
     pub fn name(&self) -> String {
         match self {
             Self::Tool(tool) => tool.name.to_string(),
-            Self::Resource(resource) => format!("{RESOURCE}{}", resource.uri),
-            Self::Template(template) => format!("{RESOURCE}{}", template.uri_template),
-            Self::Prompt(prompt) => format!("{PROMPT}{}", prompt.name),
+            Self::Resource(resource) => name::resource(&resource.uri),
+            Self::Template(template) => name::resource(&template.uri_template),
+            Self::Prompt(prompt) => name::prompt(&prompt.name),
         }
     }
 

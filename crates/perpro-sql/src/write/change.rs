@@ -44,7 +44,7 @@ impl Steps<'_> {
             // MySQL returns no rows, so there an update may not assign the key.
             done.keys = if self.statement.dialect == Dialect::MySql { done.former.clone() } else { returned.rows };
         }
-        if !self.keeps_permission(set)? {
+        if !done.keys.is_empty() && !self.keeps_permission(set)? {
             self.audit_after(&done.keys, Stage::Updated(set), &foreign, session).await?;
         }
         Ok(done)
