@@ -10,6 +10,7 @@ use crate::{
     Error,
     catalog::Column,
     condition::compare::Choices,
+    key::portable,
     query::Gap,
     writer::{Cell, Writer, all, list, padded, row},
 };
@@ -57,11 +58,21 @@ impl Among {
     }
 }
 
+/// Whether the column is compared by its text, and so without its index. PostgreSQL fails a whole query on an id that
+/// the column's type cannot read, and for these types only it can tell which ids those are.
+pub(super) fn goes_by_text(dialect: Dialect, column: &Column) -> bool {
+    dialect == Dialect::Postgres && column.kind().is_none() && !matches!(column.ty, Type::Bytes | Type::Decimal { .. })
+}
+
 fn listed(writer: &Writer<'_>, key: &[Cell<'_>], count: usize) -> Result<String, Error> {
     let among = key.iter().enumerate().map(|(position, cell)| {
         let values = (0..count).map(|id| Gap::Parameter(id * key.len() + position).to_string());
         match cell.column.kind() {
             Some(_) => writer.equals(cell, &Choices::Listed(values.collect())),
+            None if goes_by_text(writer.dialect, cell.column) => {
+                let texts = values.map(|value| format!("CAST({value} AS text)"));
+                Ok(format!("{} IN ({})", portable(writer.dialect, cell), list(texts)))
+            }
             None => Ok(format!("{cell} IN ({})", list(values.map(|value| writer.typed(cell.column, &value))))),
         }
     });
@@ -95,6 +106,7 @@ fn packed(writer: &mut Writer<'_>, key: &[Cell<'_>]) -> Result<String, Error> {
                 (writer.value(cell)?.sql, format!("CAST({part} AS bigint)"))
             }
             (_, Some(Kind::Bool | Kind::Decimal | Kind::Datetime)) => (writer.value(cell)?.sql, part),
+            _ if goes_by_text(dialect, cell.column) => (portable(dialect, cell), part),
             (Dialect::Postgres, _) => (writer.comparable(cell), writer.typed(cell.column, &part)),
             _ if cell.column.ty == Type::Bytes => (cell.sql.clone(), format!("unhex({part})")),
             _ => (cell.sql.clone(), part),

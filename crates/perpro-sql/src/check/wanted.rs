@@ -6,6 +6,7 @@ use perpro_db::{Dialect, Type, Value};
 use perpro_policy::{Kind, id_text};
 use serde_json::Value as Json;
 
+use super::among::goes_by_text;
 use crate::{
     catalog::Column,
     condition::term::{can_hold, encode},
@@ -65,10 +66,10 @@ fn part(dialect: Dialect, column: &Column, json: &Json) -> Option<(String, Value
     let Some(kind) = column.kind() else {
         let value = match column.ty {
             Type::Bytes => BASE64_STANDARD.decode(&text).ok()?.into(),
-            // PostgreSQL would fail the whole query.
-            Type::Float | Type::Decimal { .. } if dialect == Dialect::Postgres && text.parse::<f64>().is_err() => {
-                return None;
-            }
+            // PostgreSQL would fail the whole query on either.
+            _ if dialect == Dialect::Postgres && text.contains('\0') => return None,
+            Type::Decimal { .. } if dialect == Dialect::Postgres && !is_numeric(&text) => return None,
+            _ if goes_by_text(dialect, column) => text.as_str().into(),
             _ => text.parse().map_or_else(|_| text.as_str().into(), Value::Integer),
         };
         return Some((text, value));
@@ -76,4 +77,12 @@ fn part(dialect: Dialect, column: &Column, json: &Json) -> Option<(String, Value
     let value = perpro_policy::Value::parse(kind, &text).ok().filter(|value| can_hold(dialect, column, value))?;
     // Whoever acts on "007" may not take it for 7.
     Some((value.to_string(), encode(&value))).filter(|(written, _)| kind != Kind::Long || *written == text)
+}
+
+/// Whether PostgreSQL could write a `numeric` so. The limits are those of its manual.
+fn is_numeric(text: &str) -> bool {
+    let digits = |text: &str, most| (1..=most).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (whole, places) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
+    text == "NaN" || unsigned == "Infinity" || digits(whole, 131_072) && digits(places, 16_383)
 }

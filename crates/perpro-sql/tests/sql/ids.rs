@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use perpro_db::{Dialect, Result, Rows, Transaction, Value, testing::TestDatabase};
+use perpro_db::{
+    Dialect, Result, Rows, Transaction, Value,
+    testing::{self, TestDatabase},
+};
 use perpro_policy::field;
 use perpro_sql::{Declaration, Lock, Query, Ran, Session};
 use serde_json::{Value as Json, json};
@@ -128,4 +131,49 @@ async fn every_type_of_key_is_matched_exactly_among_many(db: TestDatabase) {
     ids.push(id);
     let (found, _) = check(&shop, "Thing", &ids).await;
     assert_eq!((found.iter().flatten().count(), found.last()), (1, Some(&Some(true))));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_id_that_the_keys_type_cannot_read_names_no_record() {
+    // A type, an id as PostgreSQL writes it, and whether the key's index finds it.
+    let keys = [
+        ("inet", "10.0.0.1/32", false),
+        ("address", "10.0.0.1/32", false),
+        ("macaddr", "08:00:2b:01:02:03", false),
+        ("bit(3)", "001", false),
+        ("real", "1.5", false),
+        ("time", "10:00:00", false),
+        ("interval", "1 day", false),
+        ("integer[]", "{1,2}", false),
+        ("date", "2030-01-31", false),
+        ("mood", "calm", false),
+        ("numeric(9, 2)", "1.25", false),
+        ("numeric", "-1.250", true),
+        ("numeric(9, 5)", "NaN", true),
+        ("positive", "7", true),
+    ];
+    let tables = keys.iter().enumerate().map(|(n, (ty, id, _))| {
+        format!("create table t{n} (id {ty} primary key, owner integer); insert into t{n} values ('{id}', 1);")
+    });
+    let script = "create type mood as enum ('calm'); create domain address as inet; \
+        create domain positive as integer check (value > 0);"
+        .to_owned()
+        + &String::from_iter(tables);
+    let names = Vec::from_iter((0..keys.len()).map(|n| (format!("T{n}"), format!("t{n}"))));
+    let (long, exact) = ("9".repeat(140_000), format!("0.{}", "1".repeat(17_000)));
+    let malformed = json!(["x", "", "\0", -1, true, "1e999999", "1e39", "+nan", "2030-02-31", "-", ".", long, exact]);
+
+    testing::run(Dialect::Postgres, async |db| {
+        let types = names.iter().map(|(name, table)| (name.as_str(), Declaration::table(table)));
+        let shop = Shop::with(db, &script, types.collect()).await;
+        for ((name, _), (ty, id, is_indexed)) in names.iter().zip(keys) {
+            for more in [0, 300] {
+                let others = malformed.as_array().unwrap().iter().cloned().chain((1000..1000 + more).map(Json::from));
+                let (found, plan) = check(&shop, name, &Vec::from_iter([json!(id)].into_iter().chain(others))).await;
+                assert!(found[0] == Some(true) && found[1..].iter().all(Option::is_none), "{ty}: {found:?}");
+                assert!(!is_indexed || plan.contains("Index Cond"), "{ty}: {plan}");
+            }
+        }
+    });
 }
