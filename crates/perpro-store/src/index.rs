@@ -83,14 +83,14 @@ pub(crate) async fn cut(transaction: &mut Transaction, through: u64) -> Result<(
 }
 
 /// Whether this is the segment that is stored. Its seam may be missing, since queries are right without it.
-pub(crate) async fn is_stored(database: &Database, segment: Segment) -> Result<bool> {
+pub(crate) async fn is_stored(snapshot: &mut Transaction, segment: Segment) -> Result<bool> {
     let Segment { first, last, earliest, latest, counts, buckets, seam } = segment;
     let sql = "SELECT last_seq, earliest, latest, counts FROM perpro_segment WHERE first_seq = $1";
     let (found, expected) =
-        (database.query(sql, &[int(first)]).await?, [int(last), earliest.into(), latest.into(), counts.into()]);
+        (snapshot.query(sql, &[int(first)]).await?, [int(last), earliest.into(), latest.into(), counts.into()]);
     let sql = "SELECT postings FROM perpro_index WHERE id BETWEEN $1 AND $2 ORDER BY id";
-    let found_buckets = database.query(sql, &bucket_ids(first..=first)).await?;
-    let found_seam = database.query(sql, &[seam_id(first), seam_id(first)]).await?;
+    let found_buckets = snapshot.query(sql, &bucket_ids(first..=first)).await?;
+    let found_seam = snapshot.query(sql, &[seam_id(first), seam_id(first)]).await?;
     Ok(found.first().is_some_and(|row| *row == expected)
         && found_buckets.iter().map(|row| row.get(0).ok()).eq(buckets.iter().map(|bucket| Some(bucket.as_slice())))
         && found_seam.iter().all(|row| row.get(0).is_ok_and(|found: &[u8]| found == seam)))

@@ -1,7 +1,8 @@
 //! Verifies the store: every row, the head, and the index that queries go by.
 //!
 //! Rows up to the head change only by erasure and pruning, and those change the head too. So no snapshot is held
-//! open: appends are ignored, and the verification starts again if the head shows an edit.
+//! open: appends are ignored, and the verification starts again if the head shows an edit. Building the index again
+//! leaves the head as it is, so the verification also starts again if a segment that it listed is gone.
 
 use std::{
     fmt,
@@ -72,7 +73,7 @@ impl Ledger {
                 tokio::task::spawn_blocking(move || given.trust(&settings)).await.map_err(|_| Error::Closed)??;
             let outline = self.outline().await?;
             trust.keys = Keyring::load(&self.settings)?.verifying();
-            let report = self.pass(trust, &outline, &audit).await?;
+            let Some(report) = self.pass(trust, &outline, &audit).await? else { continue };
             if edited(&self.stored_head().await?) == edited(&outline.head) {
                 return Ok(report);
             }
@@ -91,7 +92,9 @@ impl Ledger {
         Ok(Outline { head: head.filter(|head| *head != StoredHead::default()), rows, indexed })
     }
 
-    async fn pass(&self, trust: Trust, Outline { head, rows, indexed }: &Outline, audit: &Audit) -> Result<Report> {
+    /// Gives nothing if a segment was removed meanwhile.
+    async fn pass(&self, trust: Trust, outline: &Outline, audit: &Audit) -> Result<Option<Report>> {
+        let Outline { head, rows, indexed } = outline;
         let keys: Arc<[Key]> = trust.keys.clone().into();
         let claimed = head.as_ref().and_then(|head| head.read().ok());
         let pruned = match &claimed {
@@ -109,12 +112,12 @@ impl Ledger {
             verifier.fault(Fault::Stray, *rows.start()..=first - 1);
         }
 
-        let (segments, is_tiled) = self.segments(first, *indexed).await?;
+        let (segments, is_tiled) = tile(&listed(&mut &self.database).await?, first, *indexed);
         let mut next = first;
         let examine = |segment| tokio::spawn(examine(self.database.clone(), segment, keys.clone()));
         let mut parts = stream::iter(segments).map(examine).buffered(PARALLEL);
         while let Some(part) = parts.next().await {
-            let (range, examined, agrees) = part.map_err(|_| Error::Closed)??;
+            let Some((range, examined, agrees)) = part.map_err(|_| Error::Closed)?? else { return Ok(None) };
             examined.into_iter().filter(|row| row.seq() <= last).for_each(|row| verifier.push(row));
             if !agrees && !verifier.has_break_from(*range.start()) {
                 verifier.fault(Fault::Index, range.clone());
@@ -135,33 +138,38 @@ impl Ledger {
                 (&self.database).number("SELECT min(seq) FROM perpro_ledger WHERE seq > $1", &[int(last)]).await?;
             verifier.fault(Fault::Stray, lowest.unwrap_or(highest)..=highest);
         }
-        Ok(verifier.finish(head.as_ref(), &keys))
-    }
-
-    /// The segments that follow each other from `first`, and whether they are all that there were up to `indexed`.
-    async fn segments(&self, first: u64, indexed: u64) -> Result<(Vec<RangeInclusive<u64>>, bool)> {
-        let found =
-            self.database.query("SELECT first_seq, last_seq FROM perpro_segment ORDER BY first_seq", &[]).await?;
-        let (mut segments, mut next) = (Vec::new(), first);
-        for row in found.iter() {
-            match (row.get::<u64>(0), row.get::<u64>(1)) {
-                (Ok(start), Ok(end)) if start == next && (start..start + SEGMENT_ENTRIES).contains(&end) => {
-                    segments.extend((end <= indexed).then_some(start..=end));
-                    next = end + 1;
-                }
-                _ => return Ok((segments, false)),
-            }
-        }
-        Ok((segments, true))
+        Ok(Some(verifier.finish(head.as_ref(), &keys)))
     }
 }
 
-/// Examines the rows of a segment, and says whether the stored segment is the one that they make.
+/// The range of each stored segment in order, if it can be read.
+async fn listed(source: &mut impl Source) -> Result<Vec<Option<RangeInclusive<u64>>>> {
+    let found = source.rows("SELECT first_seq, last_seq FROM perpro_segment ORDER BY first_seq", &[]).await?;
+    Ok(found.iter().map(|row| Some(row.get(0).ok()?..=row.get(1).ok()?)).collect())
+}
+
+/// The segments that follow each other from `first`, and whether they are all that there were up to `indexed`.
+fn tile(listed: &[Option<RangeInclusive<u64>>], first: u64, indexed: u64) -> (Vec<RangeInclusive<u64>>, bool) {
+    let (mut segments, mut next) = (Vec::new(), first);
+    for range in listed {
+        match range.clone().map(RangeInclusive::into_inner) {
+            Some((start, end)) if start == next && (start..start + SEGMENT_ENTRIES).contains(&end) => {
+                segments.extend((end <= indexed).then_some(start..=end));
+                next = end + 1;
+            }
+            _ => return (segments, false),
+        }
+    }
+    (segments, true)
+}
+
+/// Examines the rows of a segment, and says whether the stored segment is the one that they make. Gives nothing if
+/// it is no longer stored.
 async fn examine(
     database: Database,
     range: RangeInclusive<u64>,
     keys: Arc<[Key]>,
-) -> Result<(RangeInclusive<u64>, Vec<Examined>, bool)> {
+) -> Result<Option<(RangeInclusive<u64>, Vec<Examined>, bool)>> {
     let ends = [int(*range.start()), int(*range.end())];
     let start = || (Builder::new(*range.start()), Vec::with_capacity(SEGMENT_ENTRIES as usize), keys.clone());
     let examining = database.fold(table::SELECT_RANGE, &ends, start, |(builder, examined, keys), fields| {
@@ -172,8 +180,12 @@ async fn examine(
         ControlFlow::Continue(())
     });
     let (builder, examined, _) = examining.await?;
-    let agrees = index::is_stored(&database, builder.finish()).await?;
-    Ok((range, examined, agrees))
+    let (segment, mut snapshot) = (builder.finish(), database.snapshot().await?);
+    let agrees = index::is_stored(&mut snapshot, segment).await?;
+    // Asked just as it was at the start, so that no change that stays can make the verification start again for ever.
+    let is_listed = agrees || listed(&mut snapshot).await?.contains(&Some(range.clone()));
+    snapshot.commit().await?;
+    Ok(is_listed.then_some((range, examined, agrees)))
 }
 
 impl Audit {

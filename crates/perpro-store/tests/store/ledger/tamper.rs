@@ -1,6 +1,9 @@
 //! What somebody can do with the database but not the keys, and the limits of what shows.
 
-use std::fs;
+use std::{
+    fs,
+    sync::{Arc, Once},
+};
 
 use jiff::Timestamp;
 use perpro_db::{
@@ -12,6 +15,7 @@ use perpro_ledger::{
     verify::{Fault::*, Status},
 };
 use perpro_store::{Audit, Error, Store};
+use tokio::{runtime::Handle, task::block_in_place};
 
 use super::{ALICE, BOB, Site, breaks, call, read, settings};
 
@@ -20,6 +24,7 @@ suite!(
     rows_removed_moved_or_added_show,
     a_change_to_the_head_shows_and_stops_appends,
     a_change_to_the_index_shows_and_is_repaired,
+    an_index_cleared_during_a_verification_is_no_break,
     a_row_under_a_key_never_announced_is_broken,
     a_rewound_or_deleted_ledger_shows_only_against_a_checkpoint,
     a_leaked_key_rewrites_only_what_no_checkpoint_covers,
@@ -162,6 +167,32 @@ async fn a_change_to_the_index_shows_and_is_repaired(db: TestDatabase) {
     assert_shows("a segment past the head").await;
     site.assert_intact().await;
     assert_eq!(site.calls_of(ALICE).await, alices);
+}
+
+async fn an_index_cleared_during_a_verification_is_no_break(db: TestDatabase) {
+    let mut site = Site::new(db).await;
+    // One more than are examined at once. They start at 1, 10, 18, 26 and 34.
+    for _ in 0..5 {
+        site.end_segment().await;
+    }
+    // A store that has appended may be about to index by itself.
+    site.reopen().await;
+    site.back_up().await;
+    let changes = [
+        // This is how `reindex` begins.
+        ("DELETE FROM perpro_segment; DELETE FROM perpro_index", None),
+        ("DELETE FROM perpro_segment WHERE first_seq IN (10, 34)", Some(Index)),
+        ("DELETE FROM perpro_index WHERE id = 34 * 64", Some(Index)),
+    ];
+    for (change, expected) in changes {
+        let (database, once) = (site.db.clone(), Once::new());
+        let progress = Arc::new(move |_, _| {
+            once.call_once(|| block_in_place(|| Handle::current().block_on(database.script(change))).unwrap());
+        });
+        let report = site.ledger().verify(Audit { progress, ..Audit::default() }).await.unwrap();
+        assert_eq!(breaks(&report).first().map(|found| found.0), expected, "{change}: {report}");
+        site.restore().await;
+    }
 }
 
 #[test]
