@@ -55,6 +55,8 @@ struct Draft {
     closed: Vec<String>,
     /// The variable that must hold the URL, if the config does not.
     variable: Option<&'static str>,
+    /// The variables that must hold the secrets in an upstream's command.
+    secrets: Vec<String>,
     /// A tool to try first.
     #[serde(skip)]
     tool: Option<String>,
@@ -64,6 +66,12 @@ struct Draft {
 }
 
 impl Draft {
+    /// Each variable that the config reads, and a word for what it holds.
+    fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let secrets = self.secrets.iter().map(|name| (name.as_str(), "SECRET"));
+        self.variable.map(|name| (name, "URL")).into_iter().chain(secrets)
+    }
+
     /// What to write in the config for a URL that is left to the environment.
     fn read_from(&mut self, variable: &'static str) -> String {
         format!("\"${{{}}}\"", self.variable.insert(variable))

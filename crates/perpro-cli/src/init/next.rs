@@ -47,7 +47,7 @@ impl<'a> Steps<'a> {
         // A desktop client seldom has the shell's PATH.
         let program = std::env::current_exe().map_or("perpro".into(), |path| path.display().to_string());
         let mut stdio = vec![("command", json!(program)), ("args", json!(args))];
-        stdio.extend(draft.variable.map(|name| ("env", json!({ name: "URL" }))));
+        stdio.extend(draft.variables().next().map(|_| ("env", draft.variables().collect())));
         Self {
             next,
             serve: format!("perpro serve{option}"),
@@ -69,7 +69,7 @@ impl fmt::Display for Steps<'_> {
         writeln!(f, "  open, to each principal for their own: {}", summary(&draft.open))?;
         writeln!(f, "  closed: {}", summary(&draft.closed))?;
         writeln!(f, "\nNext:")?;
-        if let Some(name) = draft.variable {
+        for (name, _) in draft.variables() {
             writeln!(f, "  export {name}=...    (the config keeps no password)")?;
         }
         writeln!(

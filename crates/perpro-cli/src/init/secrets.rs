@@ -1,4 +1,5 @@
-//! Guesses from names: which columns and URLs are secret, and which tables are not for the people whom they name.
+//! Guesses from names: which columns, URLs and arguments are secret, and which tables are not for the people whom
+//! they name.
 
 use perpro_db::Type;
 use perpro_sql::catalog::{Column, Table};
@@ -17,6 +18,13 @@ const SECRET_WORDS: &str = "pass pwd pw pin salt hash digest nonce jwt otp totp 
 const SIGN_IN_WORDS: &str = "session key oauth oauth2 webauthn factor verification confirmation invitation invite";
 /// These tables are kept about people, and not for them.
 const OVERSIGHT_WORDS: &str = "admin internal audit moderation abuse fraud risk ban block blocked blocklist";
+
+/// These name a secret too, in a URL's query or on a command line.
+const PARAMETER_WORDS: &str = "key auth authorization sig signature";
+/// With one of these, an option is only about a secret: `--token-file`, `--max-tokens`.
+const ABOUT_WORDS: &str = "file path dir folder max no";
+/// From this length, letters mixed with digits in a URL are taken for a key.
+const KEY_LENGTH: usize = 20;
 
 /// Whether the name is that of a password, a token or the like.
 pub fn looks_secret(name: &str) -> bool {
@@ -40,8 +48,37 @@ pub fn is_confidential(table: &Table) -> bool {
 pub fn holds_secret(url: &str) -> bool {
     let credentials = url.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
     let mut parameters = url.split(['?', '&']).skip(1).filter_map(|pair| Some(pair.split_once('=')?.0));
-    credentials.is_some_and(|(credentials, _)| credentials.contains(':'))
-        || parameters.any(|name| looks_secret(name) || has_word(name, "key auth sig signature"))
+    credentials.is_some_and(|(credentials, _)| credentials.contains(':')) || parameters.any(is_secret_parameter)
+}
+
+/// [`holds_secret`], or whether a web address has what looks like a key in its path or query.
+pub fn address_holds_secret(url: &str) -> bool {
+    let is_key =
+        |part: &str| part.len() >= KEY_LENGTH && part.contains(char::is_numeric) && part.contains(char::is_alphabetic);
+    let rest = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"));
+    holds_secret(url) || rest.is_some_and(|rest| rest.split(['/', '?', '&', '=']).skip(1).any(is_key))
+}
+
+/// If a command's argument ends in a secret, what comes before that: nothing, or names such as `--api-key=`.
+pub fn before_secret<'a>(previous: &str, argument: &'a str) -> Option<&'a str> {
+    let is_name = |text: &str| text.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it));
+    let takes_secret = |name: &str| is_name(name) && is_secret_parameter(name) && !has_word(name, ABOUT_WORDS);
+    if previous.starts_with('-') && takes_secret(previous) && !argument.starts_with('-') {
+        return Some("");
+    }
+    let (mut rest, mut is_secret) = (argument, false);
+    while !is_secret
+        && let Some((name, value)) = rest.split_once(['=', ':'])
+        && is_name(name)
+        && !value.starts_with("//")
+    {
+        (rest, is_secret) = (value.trim_start_matches(' '), takes_secret(name));
+    }
+    argument.strip_suffix(rest).filter(|_| !rest.is_empty() && (is_secret || address_holds_secret(rest)))
+}
+
+fn is_secret_parameter(name: &str) -> bool {
+    looks_secret(name) || has_word(name, PARAMETER_WORDS)
 }
 
 fn has_word(name: &str, listed: &str) -> bool {

@@ -8,7 +8,7 @@ use perpro_sql::Model;
 
 use super::{
     Draft,
-    secrets::holds_secret,
+    secrets::{address_holds_secret, before_secret},
     written::{CONFIG, POLICY, key, string, strings},
 };
 use crate::output::safe;
@@ -25,13 +25,25 @@ const CLOSED: &str = "
 
 pub async fn of_command(command: &[String], folder: &Path) -> Result<Draft> {
     let is_personal = command.iter().any(|word| word.contains("{principal}"));
-    draft(&format!("command = {}", strings(command)), is_personal, folder).await
+    let address = format!("command = {}", strings(command));
+    let mut draft = draft(&address, is_personal, folder).await?;
+    let conceal = |(previous, word): (&str, &String)| {
+        let Some(before) = before_secret(previous, word) else { return string(word) };
+        let variable = format!("UPSTREAM_SECRET_{}", draft.secrets.len() + 1);
+        let concealed = format!("\"{before}${{{variable}}}\"");
+        draft.secrets.push(variable);
+        concealed
+    };
+    let previous = [""].into_iter().chain(command.iter().map(String::as_str));
+    let concealed: Vec<_> = previous.zip(command).map(conceal).collect();
+    draft.config = draft.config.replace(&address, &format!("command = [{}]", concealed.join(", ")));
+    Ok(draft)
 }
 
 pub async fn of_url(url: &str, folder: &Path) -> Result<Draft> {
     let written = string(url);
     let mut draft = draft(&format!("url = {written}"), false, folder).await?;
-    if holds_secret(url) {
+    if address_holds_secret(url) {
         let variable = draft.read_from("UPSTREAM_URL");
         draft.config = draft.config.replace(&written, &variable);
     }

@@ -299,15 +299,50 @@ async fn a_secret_in_an_upstreams_url_is_left_to_the_environment() {
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    tokio::spawn(axum::serve(listener, axum::Router::new().route("/mcp", axum::routing::post(answer))).into_future());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
 
-    for url in [format!("http://ann:hunter2@{address}/mcp"), format!("http://{address}/mcp?api_key=hunter2")] {
+    let (site, plain) = (on_sqlite("select 1").await, format!("http://{address}/customer-relationship-tools/v2/mcp"));
+    site.run(&["init", &plain]);
+    assert!(site.read("perpro.toml").contains(&plain));
+    for url in [
+        format!("http://ann:hunter2@{address}/mcp"),
+        format!("http://{address}/mcp?api_key=hunter2"),
+        format!("http://{address}/s/hunter2-Zk81mQx7Lp04aBc9/mcp"),
+    ] {
         let site = on_sqlite("select 1").await;
         assert!(site.run(&["init", &url]).contains("export UPSTREAM_URL"));
         assert!(!site.read("perpro.toml").contains("hunter2"));
         let listed = site.command(&["inventory"]).env("UPSTREAM_URL", &url).output().unwrap();
         assert!(listed.stdout.starts_with(b"1 registered") && listed.stderr.is_empty(), "{listed:?}");
     }
+}
+
+#[tokio::test]
+async fn a_secret_in_an_upstreams_command_is_left_to_the_environment() {
+    let site = on_sqlite("select 1").await;
+    site.write("upstream.py", include_str!("gateway/upstream.py"));
+    site.write("tools", "a");
+    let words = [
+        ("--token", "--token"),
+        ("hunter2", "${UPSTREAM_SECRET_1}"),
+        ("--api-key=hunter2", "--api-key=${UPSTREAM_SECRET_2}"),
+        ("postgres://ann:hunter2@db/shop", "${UPSTREAM_SECRET_3}"),
+        ("--env=DB_PASSWORD=hunter2", "--env=DB_PASSWORD=${UPSTREAM_SECRET_4}"),
+        ("Authorization: Bearer hunter2", "Authorization: ${UPSTREAM_SECRET_5}"),
+    ];
+    let plain = ["--token-file", "secrets/token", "--max-tokens=9", "--oauth", "--auth", "-v", "postgres://db/shop"];
+    let start = ["sh", "-c", "exec python3 upstream.py modern", "sh"];
+    let said = site.run(&[&["init", "--"], &start[..], &words.map(|word| word.0), &plain].concat());
+    let config: Json = toml::from_str(&site.read("perpro.toml")).unwrap();
+    assert_eq!(
+        config["upstreams"]["server"]["command"],
+        json!([&start[..], &words.map(|word| word.1), &plain].concat())
+    );
+
+    let variables = Vec::from_iter((1..=5).map(|number| format!("UPSTREAM_SECRET_{number}")));
+    assert!(variables.iter().all(|name| said.contains(&format!("export {name}="))) && !said.contains("hunter2"));
+    let listed = site.command(&["inventory"]).envs(variables.iter().map(|name| (name, "hunter2"))).output().unwrap();
+    assert!(String::from_utf8_lossy(&listed.stdout).contains("unguarded    a:"), "{listed:?}");
 }
 
 #[tokio::test]
