@@ -1,19 +1,22 @@
 //! The envelope with no rmcp and no database.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use futures_util::FutureExt;
 use perpro::{
     Call, Caller, Coverage, Failure, Guard,
-    Outcome::{Allow, Deny, Error},
+    Outcome::{Allow, Deny, Error, Unknown},
     Protected, Unguarded,
     authority::{By, Terms},
+    ledger::Logged,
 };
 use serde_json::json;
 
 use crate::{
     notes::{NOTES, Note, declared, perpro},
-    shop::{alice, assert_refused, calls, last_call},
+    shop::{alice, assert_refused, calls, last_call, start},
 };
 
 async fn count(call: Call) -> Result<usize, Failure> {
@@ -247,10 +250,17 @@ async fn a_call_dropped_before_the_store_answers_leaves_one_row() {
             }
             // With the head held, the call gets as far as the committer's queue.
             let head = other.store().lock().await.unwrap();
-            assert!(perpro.invoke(&caller, tool, json!({}), count).now_or_never().is_none());
+            assert!(start(perpro.invoke(&caller, tool, json!({}), count)).is_none());
             drop(head);
             // The first commit answers the call, and only then can its end be queued.
-            perpro.store().probe().await.unwrap();
+            let has_ended = |row: &Logged| row.outcome != Some(Unknown);
+            let ended = async {
+                while !calls(&perpro).await.iter().skip(1).any(has_ended) {
+                    tokio::task::yield_now().await;
+                }
+            };
+            tokio::time::timeout(Duration::from_secs(60), ended).await.unwrap();
+            // A second row would be queued by now.
             tokio::task::yield_now().await;
             let rows = calls(&perpro).await.split_off(1);
             assert_eq!(rows.len(), 1, "{tool}, {terms:?}, stale: {is_stale}: {rows:?}");

@@ -1,5 +1,6 @@
 //! Alice's and Bob's invoices, behind a pool of one connection of sqlx's or SeaORM's.
 
+use futures_util::FutureExt;
 use perpro::{
     Builder, Call, Caller, Declaration, Failure, Guard, Outcome, Perpro, Refusal, Store,
     db::{Dialect, testing::TestDatabase},
@@ -78,6 +79,11 @@ pub async fn calls(perpro: &Perpro) -> Vec<Logged> {
 
 pub async fn last_call(perpro: &Perpro) -> Logged {
     calls(perpro).await.pop().unwrap()
+}
+
+/// Runs a future up to its first real wait, if it has one. Tokio could else stop it sooner, to be fair to other tasks.
+pub fn start<F: Future>(future: F) -> Option<F::Output> {
+    tokio::task::coop::unconstrained(future).now_or_never()
 }
 
 #[track_caller]

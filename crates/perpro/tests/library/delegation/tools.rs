@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use futures_util::FutureExt;
 use perpro::{
     Data, Declaration, Failure, Guard, Perpro, Refusal,
     db::Limit,
@@ -13,6 +12,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::shop::start;
 
 perpro_db::suite!(
     delegations_on_records_narrow_lists_and_sums,
@@ -164,7 +164,7 @@ async fn a_call_dropped_before_it_starts_spends_nothing(db: TestDatabase) {
     bills.list().await.unwrap();
     // With the head held, the call gets as far as the committer's queue.
     let head = bills.shop.store.lock().await.unwrap();
-    assert!(bills.list().now_or_never().is_none());
+    assert!(start(bills.list()).is_none());
     drop(head);
     while !bills.shop.entries(EntryKind::Call).await.iter().skip(1).any(|call| call.begun.is_some()) {
         tokio::time::sleep(std::time::Duration::from_millis(10)).await;

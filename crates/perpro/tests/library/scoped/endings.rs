@@ -9,7 +9,7 @@ use perpro::{
 };
 use sea_orm::ConnectionTrait;
 
-use crate::shop::{Library, ROWS, Shop, assert_refused, calls, last_call};
+use crate::shop::{Library, ROWS, Shop, assert_refused, calls, last_call, start};
 
 const CHANGE: &str = "update invoice set cents = cents + 1 where id = ?";
 /// More than a call has points at which it waits.
@@ -69,7 +69,7 @@ async fn a_cancelled_call_leaves_nothing_behind(shop: Shop<'_>) {
 async fn a_dropped_statement_is_still_checked(shop: Shop<'_>) {
     let result = shop.call("write", |db| async move {
         db.write(CHANGE, &[1]).await?;
-        Ok(db.write("update invoice set owner_id = 2 where id = 2", &[]).now_or_never().is_some())
+        Ok(start(db.write("update invoice set owner_id = 2 where id = 2", &[])).is_some())
     });
     result.await.unwrap_err();
     assert_eq!(shop.rows().await, ROWS);
@@ -84,7 +84,7 @@ async fn a_statement_that_outlasts_the_body_loses_no_allowed_write(shop: Shop<'_
         while pending.len() < 2 {
             let db = db.clone();
             let mut late = async move { db.write(CHANGE, &[2]).await }.boxed();
-            match (&mut late).now_or_never() {
+            match start(&mut late) {
                 None => pending.push(late),
                 // Another thread may finish the first before this one looks.
                 Some(done) => assert!(done.is_ok() && pending.is_empty()),
@@ -114,7 +114,7 @@ async fn a_handle_that_was_busy_when_its_call_was_cancelled_holds_no_connection(
         let busy = loop {
             let mut busy = async move { (db.write(CHANGE, &[2]).await, db) }.boxed();
             // Another thread may finish it before this one looks.
-            let Some((_, idle)) = (&mut busy).now_or_never() else { break busy };
+            let Some((_, idle)) = start(&mut busy) else { break busy };
             db = idle;
         };
         assert!(hand_over.send(busy).is_ok());
