@@ -18,7 +18,8 @@ use perpro_policy::{Entity, Name};
 use serde_json::Value as Json;
 
 pub(crate) use narrowed::Narrowed;
-pub(crate) use nesting::{OUTER_IS_OVER, misuse};
+#[cfg(feature = "sqlx")]
+pub(crate) use nesting::{Turn, misuse};
 pub use protected::Protected;
 pub(crate) use transaction::Participant;
 
@@ -40,6 +41,8 @@ struct Running {
     narrowed: Narrowed,
     progress: Mutex<Progress>,
     transaction: Arc<tokio::sync::Mutex<Option<Box<dyn Participant>>>>,
+    /// Held alone by an inner call that works in the transaction, and shared by statements from outside the body.
+    turn: Arc<tokio::sync::RwLock<()>>,
 }
 
 #[derive(Default)]
@@ -110,7 +113,8 @@ impl Call {
 
     pub(crate) fn new(trace: Arc<Trace>, decision: Decision, narrowed: Narrowed) -> Self {
         let progress = Mutex::new(Progress { unchecked: decision.deferred.clone(), ..Progress::default() });
-        Self(Arc::new(Running { trace, decision, narrowed, progress, transaction: Default::default() }))
+        let (transaction, turn) = Default::default();
+        Self(Arc::new(Running { trace, decision, narrowed, progress, transaction, turn }))
     }
 
     pub(crate) fn trace(&self) -> &Trace {

@@ -3,9 +3,15 @@
 use std::{iter::successors, sync::Arc};
 
 use perpro_db::{Error, ErrorKind};
+use tokio::sync::{OwnedRwLockWriteGuard, RwLockReadGuard};
 
-use super::Call;
+use super::{Call, Participant, transaction::Held};
 use crate::{Denied, Effects, envelope, trial::Trial};
+
+/// An inner call's claim on the transaction around it, which it keeps until it ends.
+pub(crate) type Turn = OwnedRwLockWriteGuard<()>;
+
+const OUTER_IS_OVER: &str = "the call around this one is over";
 
 impl Call {
     /// The call whose transaction this one works in.
@@ -27,12 +33,25 @@ impl Call {
         })
     }
 
-    /// Fails the call if one within it is running on this task. Its statement would wait for that one for ever.
-    pub(super) fn require_turn(&self) -> Result<(), Denied> {
+    /// This call's transaction, for a call within it.
+    pub(crate) async fn give_turn<P: Participant>(
+        &self,
+        begin: impl Future<Output = Result<P, Error>>,
+    ) -> Result<(Held<P>, Turn), Error> {
+        let turn = self.0.turn.clone().write_owned().await;
+        Ok((self.transaction(None, begin).await.map_err(|_| misuse(OUTER_IS_OVER))?, turn))
+    }
+
+    /// Lets a statement wait for an inner call only in this call's own body. From anywhere else it fails the call,
+    /// since the inner one may be waiting for that statement. The guard keeps inner calls from getting ahead of it.
+    pub(super) fn require_turn(&self) -> Result<Option<RwLockReadGuard<'_, ()>>, Denied> {
         let current = envelope::current();
-        match successors(current.as_ref(), |call| call.outer()).skip(1).any(|call| call.id() == self.id()) {
-            true => Err(self.misused("a call within another must use its own connection")),
-            false => Ok(()),
+        match successors(current.as_ref(), |call| call.outer()).position(|call| call.id() == self.id()) {
+            Some(0) => Ok(None),
+            Some(_) => Err(self.misused("a call within another must use its own connection")),
+            None => self.0.turn.try_read().map(Some).map_err(|_| {
+                self.misused("another task used a call's connection while a call within it had the transaction")
+            }),
         }
     }
 
@@ -50,8 +69,6 @@ impl Call {
         successors(Some(self), |call| call.trace().parent.as_ref()).skip(1)
     }
 }
-
-pub(crate) const OUTER_IS_OVER: &str = "the call around this one is over";
 
 /// A mistake in the host's code. Its text holds no data, so it is logged.
 pub(crate) fn misuse(message: &str) -> Error {

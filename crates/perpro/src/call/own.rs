@@ -7,14 +7,18 @@ use perpro_db::{Database, Result, Transaction, Value};
 use perpro_sql::{Facts, Lock, Query, Ran, Scope, Statement};
 
 use super::{
-    Call, OUTER_IS_OVER, misuse,
+    Call,
+    nesting::Turn,
     transaction::{Held, Participant},
 };
 
 pub(super) enum Own {
     Whole(Whole),
     /// In the transaction of the call around this one, which has to wait until this ends.
-    Savepoint(Held<Self>),
+    Savepoint {
+        around: Held<Self>,
+        _turn: Turn,
+    },
 }
 
 pub(super) struct Whole {
@@ -29,17 +33,18 @@ impl Call {
         Box::pin(async move {
             #[cfg(feature = "sqlx")]
             if self.trace().lent.is_some() {
-                return Err(misuse("`Call::statement` cannot join a lent transaction: use the scoped connection"));
+                return Err(super::misuse(
+                    "`Call::statement` cannot join a lent transaction: use the scoped connection",
+                ));
             }
             let Some(outer) = self.outer() else {
                 return Ok(Own::Whole(Whole { transaction: database.begin().await?, savepoints: 0 }));
             };
-            let around = outer.transaction(None, outer.begin_own(database)).await;
-            let mut around = around.map_err(|_| misuse(OUTER_IS_OVER))?;
+            let (mut around, turn) = outer.give_turn(outer.begin_own(database)).await?;
             let whole = around.tidied().await?;
             whole.transaction.script(&savepoint(whole.savepoints)).await?;
             whole.savepoints += 1;
-            Ok(Own::Savepoint(around))
+            Ok(Own::Savepoint { around, _turn: turn })
         })
     }
 
@@ -74,7 +79,7 @@ impl Own {
     fn whole(&mut self) -> (&mut Whole, usize) {
         match self {
             Self::Whole(whole) => (whole, 0),
-            Self::Savepoint(around) => {
+            Self::Savepoint { around, .. } => {
                 let (whole, depth) = around.whole();
                 (whole, depth + 1)
             }
@@ -101,7 +106,7 @@ impl Participant for Own {
             self.tidied().await?;
             match *self {
                 Self::Whole(whole) => whole.transaction.commit().await,
-                Self::Savepoint(mut around) => {
+                Self::Savepoint { mut around, .. } => {
                     let (whole, depth) = around.whole();
                     whole.release(depth).await
                 }
@@ -112,7 +117,7 @@ impl Participant for Own {
     fn rollback(self: Box<Self>) -> BoxFuture<'static, ()> {
         match *self {
             Self::Whole(whole) => whole.transaction.rollback().boxed(),
-            Self::Savepoint(_) => async {}.boxed(),
+            Self::Savepoint { .. } => async {}.boxed(),
         }
     }
 

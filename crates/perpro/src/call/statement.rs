@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use perpro_db::{ErrorKind, Limit};
 use perpro_policy::rule;
 use perpro_sql::{Output, Records, Statement, StatementKind};
+use tokio::sync::RwLockReadGuard;
 
 use super::Call;
 use crate::{Data, Denied, Effects};
@@ -13,7 +14,7 @@ impl Call {
     /// Runs a statement on Perpro's own connection, with the call's arguments as its `:name` parameters. Gives
     /// `{"rows": [...], "truncated": false}`, or for a write `{"changed": n}`. If it fails, so does the call.
     pub async fn statement(&self, statement: &Statement, limit: Limit) -> Result<String, Denied> {
-        self.permit(statement)?;
+        let _turn = self.permit(statement)?;
         let Data { database, .. } = self.0.trace.core.data.as_ref().ok_or_else(|| self.deny(rule::POLICY_ERROR))?;
         let required = self.guard().action_on_rows().filter(|action| statement.required() != Some(*action));
         let statement =
@@ -37,15 +38,16 @@ impl Call {
         .await
     }
 
-    /// Denies the call unless it may run this statement.
-    pub(crate) fn permit(&self, statement: &Statement) -> Result<(), Denied> {
+    /// Denies the call unless it may run this statement. The guard must be kept until it has run.
+    pub(crate) fn permit(&self, statement: &Statement) -> Result<Option<RwLockReadGuard<'_, ()>>, Denied> {
         self.alive()?;
-        self.require_turn()?;
+        let turn = self.require_turn()?;
         if statement.kind() != StatementKind::Read && self.guard().effects == Effects::None {
             let error = perpro_db::Error::new(ErrorKind::ReadOnly, "a tool that only reads tried to write");
             return Err(self.refuse(crate::Refusal::denied(rule::TOOL_NOT_PERMITTED).because(error)));
         }
-        statement.types().iter().try_for_each(|record_type| self.reach(record_type))
+        statement.types().iter().try_for_each(|record_type| self.reach(record_type))?;
+        Ok(turn)
     }
 
     /// Lists what a statement returned or changed. One that names no table is no reason to let a result leave.

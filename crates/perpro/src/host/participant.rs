@@ -5,13 +5,14 @@ use perpro_db::{Database, Dialect, Error, ErrorKind, Result, Value};
 use perpro_sql::{Facts, Lock, Query, Ran, ReadPlan, Scope, Session, Statement};
 
 use super::{Transaction, literals::inlined, session::Steps, worker::Worker};
-use crate::call::Participant;
+use crate::call::{Participant, Turn};
 
 pub struct Open<T> {
     pub worker: Worker<T>,
     pub writes: bool,
     /// Whether it sees changes that are not committed.
     pub is_savepoint: bool,
+    pub _turn: Option<Turn>,
 }
 
 impl<T: Transaction + 'static> Participant for Open<T> {

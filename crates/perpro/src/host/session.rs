@@ -40,7 +40,7 @@ impl Call {
             let refused = |denied: Denied| T::refused(denied.to_string());
             self.alive().map_err(refused)?;
             let statement = self.parse(sql.as_ref(), count).map_err(|error| self.broken::<T>(error))?;
-            self.permit(&statement).map_err(refused)?;
+            let _turn = self.permit(&statement).map_err(refused)?;
             let open =
                 self.transaction(statement.target().map(|name| &**name), self.begin::<T>()).await.map_err(refused)?;
             let call = self.clone();

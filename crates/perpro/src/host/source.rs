@@ -6,10 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use perpro_db::Result;
 
 use super::{Transaction, lent::LENT, participant::Open, worker::Worker};
-use crate::{
-    Call,
-    call::{OUTER_IS_OVER, misuse},
-};
+use crate::{Call, call::misuse};
 
 /// Starts transactions of one type, which is known only to whoever made it.
 #[derive(Clone)]
@@ -51,18 +48,19 @@ impl Call {
     pub(super) fn begin<T: Transaction + 'static>(&self) -> BoxFuture<'_, Result<Open<T>>> {
         async move {
             let (outer, lent, writes) = (self.outer(), self.trace().lent.as_ref(), self.writes());
-            let worker = match outer {
+            let (worker, turn) = match outer {
                 Some(outer) => {
-                    let around = outer.transaction(None, outer.begin::<T>()).await;
-                    around.map_err(|_| misuse(OUTER_IS_OVER))?.worker.nested()
+                    let (around, turn) = outer.give_turn(outer.begin::<T>()).await?;
+                    (around.worker.nested(), Some(turn))
                 }
                 None => {
                     let source = lent.or(self.trace().core.host.as_ref());
                     let start = source.and_then(|source| source.0.downcast_ref::<Start<T>>());
-                    start.ok_or_else(|| misuse("Perpro was not given a pool of this library and database"))?(writes)
+                    let start = start.ok_or_else(|| misuse("Perpro was not given a pool of this library and database"));
+                    (start?(writes), None)
                 }
             };
-            Ok(Open { worker, writes, is_savepoint: outer.is_some() || lent.is_some() })
+            Ok(Open { worker, writes, is_savepoint: outer.is_some() || lent.is_some(), _turn: turn })
         }
         .boxed()
     }

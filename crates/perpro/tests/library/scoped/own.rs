@@ -11,7 +11,7 @@ use perpro::{
 use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
-use crate::shop::{Library, ROWS, Shop, Tool, assert_refused, with_driver};
+use crate::shop::{Library, ROWS, Shop, Tool, assert_refused, start, with_driver};
 
 const FIRST: &str = "update invoice set cents = 0 where id = 1";
 const SECOND: &str = "update invoice set cents = 0 where id = 2";
@@ -21,6 +21,7 @@ perpro_db::suite!(
     an_outer_denial_undoes_the_inner_calls,
     an_inner_call_that_does_not_commit_undoes_only_itself,
     nesting_cannot_hang_or_write_from_a_read,
+    another_task_cannot_wait_for_an_inner_call,
     nothing_is_committed_beside_another_transaction,
     a_statement_with_no_table_is_no_check,
     a_write_that_outlasts_the_body_is_still_checked,
@@ -91,6 +92,20 @@ async fn nesting_cannot_hang_or_write_from_a_read(db: TestDatabase) {
     assert_eq!(shop.rows().await, ROWS);
 }
 
+async fn another_task_cannot_wait_for_an_inner_call(db: TestDatabase) {
+    let shop = &Shop::new(&db, Library::Sqlx).await;
+    let borrowing = shop.call("write", |outer| async move {
+        let inner = shop.call("write", |inner| async move {
+            run(shop, &inner, FIRST).await?;
+            let second = parse(shop, SECOND).await?;
+            Ok(tokio::spawn(async move { outer.call.statement(&second, Limit::NONE).await }).await??)
+        });
+        Ok(inner.await?)
+    });
+    assert_refused(borrowing.await, Error, "tool_error");
+    assert_eq!(shop.rows().await, ROWS);
+}
+
 async fn nothing_is_committed_beside_another_transaction(db: TestDatabase) {
     let shop = &Shop::new(&db, Library::Sqlx).await;
     let mixed = shop.call("write", |outer| async move {
@@ -118,7 +133,8 @@ async fn a_write_that_outlasts_the_body_is_still_checked(db: TestDatabase) {
         run(shop, &tool, FIRST).await?;
         let foreign = parse(shop, FOREIGN).await?;
         let mut writing = async move { tool.call.statement(&foreign, Limit::NONE).await }.boxed();
-        if (&mut writing).now_or_never().is_none() {
+        // It has the transaction, or is over already.
+        if start(&mut writing).is_none() {
             tokio::spawn(writing);
         }
         Ok(())

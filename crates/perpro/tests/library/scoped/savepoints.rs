@@ -18,6 +18,7 @@ with_both!(
     an_outer_denial_undoes_the_inner_call,
     an_inner_denial_undoes_only_itself,
     nesting_cannot_hang_or_write_from_a_read,
+    another_task_cannot_wait_for_an_inner_call,
     the_hosts_transaction_keeps_what_was_allowed,
     the_ledger_survives_the_hosts_rollback,
 );
@@ -86,6 +87,27 @@ async fn nesting_cannot_hang_or_write_from_a_read(shop: Shop<'_>) {
     });
     assert_refused(borrowing.await, Error, "tool_error");
     assert_eq!(shop.rows().await, ROWS);
+}
+
+async fn another_task_cannot_wait_for_an_inner_call(shop: Shop<'_>) {
+    let shop = &shop;
+    let borrowing = shop.call("write", |outer| async move {
+        let inner = shop.call("write", |inner| async move {
+            inner.write(OWN, &[1]).await?;
+            tokio::spawn(async move { outer.write(OWN, &[2]).await }).await?
+        });
+        Ok(inner.await?)
+    });
+    assert_refused(borrowing.await, Error, "tool_error");
+    assert_eq!(shop.rows().await, ROWS);
+
+    let in_turn = shop.call("write", |outer| async move {
+        let inner =
+            shop.call("write", |inner| async move { tokio::spawn(async move { inner.write(OWN, &[1]).await }).await? });
+        let (inner, beside) = tokio::join!(Box::pin(inner), outer.read("select id from invoice where id = 2", &[]));
+        Ok((inner?, beside?, tokio::spawn(async move { outer.write(OWN, &[2]).await }).await??))
+    });
+    assert_eq!(in_turn.await.unwrap(), (1, vec![2], 1));
 }
 
 async fn the_hosts_transaction_keeps_what_was_allowed(shop: Shop<'_>) {
