@@ -91,15 +91,8 @@ impl Database {
             return rows;
         }
         loop {
-            let mut lease = self.readers.lease().await?;
-            let start = Instant::now();
-            let rows = lease.start()?.read(query).await;
-            if let (Some(convoys), Ok(Rows { truncated: false, .. })) = (&self.convoys, &rows) {
-                convoys.note(sql, start.elapsed());
-            }
-            lease.finish(&rows, State::Clean);
-            if !lease.was_stale(&rows) {
-                return rows;
+            if let Some(rows) = self.try_read(query).await? {
+                return Ok(rows);
             }
         }
     }
@@ -118,12 +111,8 @@ impl Database {
             let lent = state.clone();
             let visitor: Visitor =
                 Arc::new(move |row| lent.lock().as_mut().map_or(ControlFlow::Break(()), |state| step(state, row)));
-            let mut lease = self.readers.lease().await?;
-            let read =
-                lease.start()?.read(Query { sql, parameters, limit: Limit::NONE, visitor: Some(&visitor) }).await;
-            lease.finish(&read, State::Clean);
-            if !lease.was_stale(&read) {
-                return read.and_then(|_| state.lock().take().ok_or_else(|| Error::new(ErrorKind::Other, "no result")));
+            if self.try_read(Query { sql, parameters, limit: Limit::NONE, visitor: Some(&visitor) }).await?.is_some() {
+                return state.lock().take().ok_or_else(|| Error::new(ErrorKind::Other, "no result"));
             }
         }
     }
@@ -164,6 +153,18 @@ impl Database {
         let mut transaction = self.begin().await?;
         transaction.script(sql).await?;
         transaction.commit().await
+    }
+
+    /// Reads on a connection of its own. Gives nothing if that had died while it was idle.
+    async fn try_read(&self, query: Query<'_>) -> Result<Option<Rows>> {
+        let mut lease = self.readers.lease().await?;
+        let start = Instant::now();
+        let rows = lease.start()?.read(query).await;
+        if let (Some(convoys), None, Ok(Rows { truncated: false, .. })) = (&self.convoys, query.visitor, &rows) {
+            convoys.note(query.sql, start.elapsed());
+        }
+        lease.finish(&rows, State::Clean);
+        if lease.was_stale(&rows) { Ok(None) } else { rows.map(Some) }
     }
 
     async fn transaction(&self, pool: &Arc<Pool>, access: Access, isolation: Isolation) -> Result<Transaction> {

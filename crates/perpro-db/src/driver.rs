@@ -37,6 +37,11 @@ pub(crate) trait Connection: Send {
     /// Runs a statement in the open transaction.
     fn run<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows>;
 
+    /// Like [`run`](Self::run), for a statement that cannot take long once it has its locks.
+    fn run_brief<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows> {
+        self.run(query)
+    }
+
     /// Runs a write once for each list of parameters, in the open transaction.
     fn run_many<'a>(&'a mut self, sql: &'a str, rows: Vec<Vec<Value>>) -> Pending<'a, u64>;
 

@@ -83,6 +83,18 @@ impl Rows {
         }
     }
 
+    /// The first `width` values of every row, and the other columns as a result that keeps to the limit.
+    pub fn split(self, width: usize, limit: Limit) -> Result<(Vec<Vec<Value>>, Self)> {
+        let mut rest = Self { columns: self.columns.iter().skip(width).cloned().collect(), ..Self::default() };
+        let (mut firsts, mut values) = (Vec::new(), self.values.into_iter());
+        for _ in 0..self.count {
+            let mut row: Vec<_> = values.by_ref().take(self.columns.len()).collect();
+            rest.push(row.drain(width.min(row.len())..).map(Ok), limit)?;
+            firsts.push(row);
+        }
+        Ok((firsts, rest))
+    }
+
     /// Appends the rows as a JSON array of objects, each with the first `width` columns.
     pub fn write_json(&self, width: usize, out: &mut Vec<u8>) {
         // The names are written for the first row, and copied from there.

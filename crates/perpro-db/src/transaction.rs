@@ -28,7 +28,7 @@ pub enum Isolation {
     Serializable,
 }
 
-/// A statement, and a list of parameters for each time that it is to run.
+/// A statement that writes the rows which its parameters name, and a list of those for each time that it is to run.
 pub type Write = (&'static str, Vec<Vec<Value>>);
 
 impl Transaction {
@@ -45,6 +45,13 @@ impl Transaction {
     /// Runs one statement, and keeps its rows up to the limit. A write runs to its end all the same.
     pub async fn query_up_to(&mut self, sql: &str, parameters: &[Value], limit: Limit) -> Result<Rows> {
         let rows = self.start()?.run(Query { sql, parameters, limit, visitor: None }).await;
+        self.finish(rows)
+    }
+
+    /// Runs a statement that reaches one row by its key, and no other. SQLite then does without a blocking thread, so
+    /// dropping the future does not stop it.
+    pub async fn query_one_row(&mut self, sql: &str, parameters: &[Value]) -> Result<Rows> {
+        let rows = self.start()?.run_brief(Query { sql, parameters, limit: Limit::NONE, visitor: None }).await;
         self.finish(rows)
     }
 

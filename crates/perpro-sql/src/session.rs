@@ -2,7 +2,7 @@
 
 use perpro_db::{Database, Limit, Result, Rows, Transaction, Value};
 
-use crate::Query;
+use crate::{Query, key::Key};
 
 /// A connection, together with the arguments of the statement being run. For a write it is in a transaction.
 pub trait Session: Send {
@@ -17,9 +17,27 @@ pub trait Session: Send {
         self.run(query)
     }
 
+    /// Like [`change`](Self::change), for a step that reaches one row by its key, and no other.
+    fn change_one_row(&mut self, query: &Query) -> impl Future<Output = Result<Ran>> + Send {
+        self.change(query)
+    }
+
+    /// Runs a change that returns a key in its first `width` columns, and after them what is for the tool. A session
+    /// that cannot part the two runs nothing, and gives `None`.
+    fn change_and_fetch(
+        &mut self,
+        _query: &Query,
+        _width: usize,
+    ) -> impl Future<Output = Result<Option<Parted<Self::Rows>>>> + Send {
+        async { Ok(None) }
+    }
+
     /// Runs a query whose rows are for the tool.
     fn fetch(&mut self, query: &Query) -> impl Future<Output = Result<Self::Rows>> + Send;
 }
+
+/// The keys of the rows changed, and the rows for the tool.
+type Parted<R> = (Vec<Key>, R);
 
 /// The result of [`Session::run`].
 #[derive(Clone, Debug, Default)]
@@ -44,6 +62,15 @@ impl Session for Call<'_> {
 
     async fn run(&mut self, query: &Query) -> Result<Ran> {
         self.transaction.query(&query.sql, &query.values(self.arguments)?).await.map(Ran::from)
+    }
+
+    async fn change_one_row(&mut self, query: &Query) -> Result<Ran> {
+        self.transaction.query_one_row(&query.sql, &query.values(self.arguments)?).await.map(Ran::from)
+    }
+
+    async fn change_and_fetch(&mut self, query: &Query, width: usize) -> Result<Option<Parted<Rows>>> {
+        // A row that is past the limit has been changed all the same, so its key is needed.
+        self.transaction.query(&query.sql, &query.values(self.arguments)?).await?.split(width, self.limit).map(Some)
     }
 
     async fn fetch(&mut self, query: &Query) -> Result<Rows> {

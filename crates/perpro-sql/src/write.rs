@@ -36,6 +36,8 @@ pub(crate) struct Write {
     form: Form,
     /// The `RETURNING` clause, as a read.
     returning: Option<Targeted>,
+    /// The same clause as a list, if it only names columns that have no mask.
+    returned_columns: Option<String>,
 }
 
 enum Form {
@@ -131,16 +133,22 @@ impl Write {
         scope: &dyn Scope,
     ) -> Result<Written<S::Rows>, Error> {
         let steps = Steps::new(self, statement, scope)?;
+        let mut rows = None;
         let done = match &self.form {
             Form::Insert(insert) if statement.dialect == Dialect::MySql => steps.insert_each(insert, session).await?,
             Form::Insert(insert) => steps.insert(insert, session).await?,
-            Form::Update { find, set, .. } => steps.update(find, set, session).await?,
+            Form::Update { find, set, .. } => {
+                let keys;
+                (keys, rows) = steps.update_directly(session).await?;
+                steps.update(find, set, keys, session).await?
+            }
             Form::Delete { find } => Done { keys: steps.claim(find, &[], session).await?.0, former: Vec::new() },
         };
-        let rows = match steps.returning(&done.keys)? {
-            Some(query) => Some(session.fetch(&query).await?),
-            None => None,
-        };
+        if rows.is_none()
+            && let Some(query) = steps.returning(&done.keys)?
+        {
+            rows = Some(session.fetch(&query).await?);
+        }
         if self.kind() == StatementKind::Delete && !done.keys.is_empty() {
             session.change(&steps.delete(&done.keys)?).await?;
         }

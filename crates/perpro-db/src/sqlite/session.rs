@@ -1,21 +1,29 @@
 //! Chooses the thread that a statement runs on.
 //!
 //! Handing work to another thread costs more than most reads do. So a read is first tried in place, with a small
-//! budget and no waiting for locks, and starts again on a blocking thread if that is not enough.
+//! budget and no waiting for locks, and starts again on a blocking thread if that is not enough. A write cannot start
+//! again, so it stays only if it is known to be brief. A commit stays if it is small and the disk has been quick.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 
 use super::{Watch, blocking, statement};
 use crate::{
-    Description, ErrorKind, Isolation, Result, Rows, Value, Write,
+    Description, ErrorKind, Isolation, Limit, Result, Rows, Value, Write,
     driver::{Access, Connection, Pending, Query},
 };
 
-/// How long a read may keep an async worker from its other tasks.
+/// How long work may keep an async worker from its other tasks.
 const INLINE_BUDGET: Duration = Duration::from_millis(1);
+/// How many commits in a row must have kept to that. One could have had nothing to write.
+const QUICK_COMMITS: u8 = 4;
+/// The most that a commit writes in place. More means that the process is busy, and the worker has other work.
+const INLINE_WRITES: Limit = Limit { rows: 5, bytes: 16 << 10 };
 
 pub(super) struct Session {
     /// Locked for as long as a blocking thread has work on it, even after that work's future is dropped.
@@ -23,11 +31,15 @@ pub(super) struct Session {
     watch: Watch,
     access: Access,
     timeout: Duration,
+    /// How long the open transaction has worked on other threads, which bounds what it has to commit.
+    away: Duration,
+    quick_commits: u8,
 }
 
 impl Session {
     pub fn new(connection: rusqlite::Connection, watch: Watch, access: Access, timeout: Duration) -> Self {
-        Self { connection: Arc::new(Mutex::new(connection)), watch, access, timeout }
+        let connection = Arc::new(Mutex::new(connection));
+        Self { connection, watch, access, timeout, away: Duration::ZERO, quick_commits: 0 }
     }
 
     /// Gives `None` if the work needs more time, a lock, or declines to run here.
@@ -44,23 +56,55 @@ impl Session {
         }
     }
 
+    /// For work that is never tried twice, since interrupting a write rolls back its whole transaction.
+    async fn here<T>(&self, work: impl FnOnce(&rusqlite::Connection) -> T) -> T {
+        let connection = self.connection.lock().await;
+        self.watch.allow(self.timeout, false);
+        work(&connection)
+    }
+
     async fn elsewhere<T: Send + 'static>(
-        &self,
+        &mut self,
         work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let connection = self.connection.clone().lock_owned().await;
         self.watch.allow(self.timeout, true);
-        blocking(move || work(&connection)).await
+        let (done, time) = blocking(move || Ok(timed(|| work(&connection)))).await?;
+        self.away += time;
+        done
     }
 
     /// Runs a statement that opens or ends a transaction, and has nothing to write to disk.
-    async fn control(&self, sql: &'static str) -> Result<()> {
-        let work =
-            move |connection: &rusqlite::Connection| Ok(connection.prepare_cached(sql)?.raw_execute().map(drop)?);
-        match self.inline(self.timeout, |connection| work(connection).map(Some)) {
+    async fn control(&mut self, sql: &'static str) -> Result<()> {
+        match self.inline(self.timeout, |connection| statement::control(connection, sql).map(Some)) {
             Some(done) => done,
-            None => self.elsewhere(work).await,
+            None => self.elsewhere(move |connection| statement::control(connection, sql)).await,
         }
+    }
+
+    fn commits_here(&self, writes: &[Write]) -> bool {
+        let rows = || writes.iter().flat_map(|(_, rows)| rows);
+        self.quick_commits >= QUICK_COMMITS
+            && self.away < INLINE_BUDGET
+            && rows().count() <= INLINE_WRITES.rows
+            && rows().flatten().map(Value::size).sum::<usize>() <= INLINE_WRITES.bytes
+    }
+
+    async fn write_and_commit(&mut self, mut writes: Vec<Write>) -> Result<Duration> {
+        if self.commits_here(&writes) {
+            self.here(|connection| statement::run_writes(connection, &writes)).await?;
+            writes.clear();
+            match self.here(|connection| (timed_commit(connection), connection.is_autocommit())).await {
+                // With no write-ahead log, a commit waits for readers. Until then its transaction stays open.
+                (Err(error), false) if error.kind() == ErrorKind::Timeout => {}
+                (time, _) => return time,
+            }
+        }
+        self.elsewhere(move |connection| {
+            statement::run_writes(connection, &writes)?;
+            timed_commit(connection)
+        })
+        .await
     }
 }
 
@@ -93,6 +137,12 @@ impl Connection for Session {
         })
     }
 
+    fn run_brief<'a>(&'a mut self, query: Query<'a>) -> Pending<'a, Rows> {
+        Box::pin(self.here(move |connection| {
+            statement::run(connection, &mut *connection.prepare_cached(query.sql)?, query.parameters, query.limit)
+        }))
+    }
+
     fn run_many<'a>(&'a mut self, sql: &'a str, rows: Vec<Vec<Value>>) -> Pending<'a, u64> {
         let sql = sql.to_owned();
         Box::pin(self.elsewhere(move |connection| statement::run_many(connection, &sql, &rows)))
@@ -109,20 +159,21 @@ impl Connection for Session {
     }
 
     fn begin(&mut self, access: Access, _: Isolation) -> Pending<'_, ()> {
+        self.away = Duration::ZERO;
         Box::pin(self.control(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }))
     }
 
     fn commit(&mut self) -> Pending<'_, ()> {
-        if self.access == Access::Read { self.rollback() } else { self.script("COMMIT") }
+        if self.access == Access::Read { self.rollback() } else { self.commit_after(Vec::new()) }
     }
 
     fn commit_after(&mut self, writes: Vec<Write>) -> Pending<'_, ()> {
-        Box::pin(self.elsewhere(move |connection| {
-            for (sql, rows) in &writes {
-                statement::run_many(connection, sql, rows)?;
-            }
-            Ok(connection.execute_batch("COMMIT")?)
-        }))
+        Box::pin(async move {
+            let time = self.write_and_commit(writes).await;
+            let was_quick = time.as_ref().is_ok_and(|time| *time < INLINE_BUDGET);
+            self.quick_commits = if was_quick { self.quick_commits.saturating_add(1) } else { 0 };
+            time.map(drop)
+        })
     }
 
     fn rollback(&mut self) -> Pending<'_, ()> {
@@ -143,4 +194,14 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.watch.cancel();
     }
+}
+
+fn timed_commit(connection: &rusqlite::Connection) -> Result<Duration> {
+    let (done, time) = timed(|| statement::control(connection, "COMMIT"));
+    done.map(|()| time)
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let start = Instant::now();
+    (work(), start.elapsed())
 }

@@ -5,7 +5,7 @@ use rusqlite::{
     types::{ToSqlOutput, ValueRef},
 };
 
-use crate::{Column, Description, Error, ErrorKind, Field, Limit, Result, Rows, Type, Value, driver::Visitor};
+use crate::{Column, Description, Error, ErrorKind, Field, Limit, Result, Rows, Type, Value, Write, driver::Visitor};
 
 pub(super) fn run(connection: &Connection, statement: &mut Statement, values: &[Value], limit: Limit) -> Result<Rows> {
     bind(statement, values)?;
@@ -56,6 +56,15 @@ pub(super) fn visit(statement: &mut Statement, values: &[Value], visitor: &Visit
 pub(super) fn run_many(connection: &Connection, sql: &str, rows: &[Vec<Value>]) -> Result<u64> {
     let mut prepared = connection.prepare_cached(sql)?;
     rows.iter().map(|row| Ok(run(connection, &mut prepared, row, Limit::rows(0))?.changed)).sum()
+}
+
+pub(super) fn run_writes(connection: &Connection, writes: &[Write]) -> Result<()> {
+    writes.iter().try_for_each(|(sql, rows)| run_many(connection, sql, rows).map(drop))
+}
+
+/// Runs a statement that has no parameters and no rows.
+pub(super) fn control(connection: &Connection, sql: &str) -> Result<()> {
+    Ok(connection.prepare_cached(sql)?.raw_execute().map(drop)?)
 }
 
 pub(super) fn describe(connection: &Connection, sql: &str) -> Result<Description> {

@@ -1,7 +1,7 @@
 //! Statements that take effect together or not at all.
 
 use futures_util::future::join_all;
-use perpro_db::{ErrorKind, Value, suite, testing::TestDatabase};
+use perpro_db::{Database, Dialect, ErrorKind, Value, suite, testing::TestDatabase};
 
 use crate::{kind, names, scalar, seed, with_one_connection};
 
@@ -45,6 +45,7 @@ async fn the_last_writes_commit_together_or_not_at_all(db: TestDatabase) {
     let one = with_one_connection(&db).await;
     let end_with = async |last: Vec<Value>| {
         let inserts = ("insert into item values ($1, $2)", vec![vec![3.into(), "three".into()], last]);
+        commit_quickly(&one).await;
         one.begin().await.unwrap().commit_after(vec![(RENAME, vec![vec![]]), inserts]).await
     };
     assert_eq!(kind(end_with(vec![2.into(), "taken".into()]).await), ErrorKind::Unique);
@@ -52,6 +53,31 @@ async fn the_last_writes_commit_together_or_not_at_all(db: TestDatabase) {
     assert_eq!(names(&db).await, ["one", "two"]);
     end_with(vec![4.into(), "four".into()]).await.unwrap();
     assert_eq!(names(&db).await, ["uno", "two", "three", "four"]);
+}
+
+/// The test has one thread, so the reader could never end if the commit waited in place.
+#[tokio::test]
+async fn a_commit_waits_for_readers_where_there_is_no_log() {
+    let folder = TestDatabase::new(Dialect::Sqlite).await;
+    let file = folder.folder().join("journal.db");
+    std::fs::write(&file, "").unwrap();
+    let db = Database::open(file.to_str().unwrap(), Default::default()).await.unwrap();
+    seed(&db).await;
+    commit_quickly(&db).await;
+    let mut reader = db.snapshot().await.unwrap();
+    reader.query("select 1 from item", &[]).await.unwrap();
+    let append = vec![("update item set name = name || '+' where id = 1", vec![vec![]])];
+    let writer = db.begin().await.unwrap();
+    let (committed, ()) = tokio::join!(biased; writer.commit_after(append), reader.rollback());
+    committed.unwrap();
+    assert_eq!(names(&db).await, ["one+", "two"]);
+}
+
+/// After these, SQLite tries a small commit in place.
+async fn commit_quickly(db: &Database) {
+    for _ in 0..8 {
+        db.begin().await.unwrap().commit().await.unwrap();
+    }
 }
 
 async fn a_snapshot_stands_still(db: TestDatabase) {

@@ -73,6 +73,13 @@ impl<'a> Relation<'a> {
         field.is_some_and(|field| super::risk::compares_safely(dialect, field.column))
     }
 
+    /// The column of its own that `expr` is, unless that has a mask.
+    pub fn unmasked(&self, expr: &Expr) -> Option<Expr> {
+        let (table, name) = column_name(expr)?;
+        let is_own = table.is_none_or(|table| is_same(self.of.table.dialect, table, &self.name));
+        self.field(name).filter(|field| is_own && !field.is_masked()).map(|field| self.column(&field.column.name))
+    }
+
     pub fn column(&self, name: &str) -> Expr {
         Expr::CompoundIdentifier(vec![self.name.clone(), Ident::new(self.of.table.dialect.quote(name))])
     }

@@ -30,17 +30,25 @@ impl Steps<'_> {
         Ok((keys, foreign))
     }
 
-    pub async fn update(&self, find: &Targeted, set: &Set, session: &mut impl Session) -> Result<Done, Error> {
-        let (mut done, mut foreign) = (Done::default(), Foreign::new());
-        if let Some(direct) = self.direct()? {
-            done.keys = change(session, &direct).await?.rows;
-        }
+    /// `keys` has the row that was updated directly, if any.
+    pub async fn update(
+        &self,
+        find: &Targeted,
+        set: &Set,
+        keys: Vec<Key>,
+        session: &mut impl Session,
+    ) -> Result<Done, Error> {
+        let (mut done, mut foreign) = (Done { keys, former: Vec::new() }, Foreign::new());
         if done.keys.is_empty() {
             (done.former, foreign) = self.claim(find, &set.unmasks, session).await?;
         }
         if !done.former.is_empty() {
             let joined = if let Form::Update { joined, .. } = &self.write.form { joined.as_ref() } else { None };
-            let returned = change(session, &self.update_query(set, joined, &done.former)?).await?;
+            let query = self.update_query(set, joined, &done.former)?;
+            let returned = match done.former.len() == 1 && joined.is_none() && self.reaches_no_other_row(set) {
+                true => session.change_one_row(&query).await.map_err(unlinked)?,
+                false => change(session, &query).await?,
+            };
             // MySQL returns no rows, so there an update may not assign the key.
             done.keys = if self.statement.dialect == Dialect::MySql { done.former.clone() } else { returned.rows };
         }

@@ -1,4 +1,4 @@
-//! Tells when an update cannot matter to the policy, so that checking its rows again would only repeat the answer.
+//! Tells how far an update can reach. If not as far as the policy, checking its rows again would repeat the answer.
 
 use perpro_policy::{Selection, action};
 
@@ -16,6 +16,21 @@ impl Steps<'_> {
         record.side_effects.is_none()
             && self.references().next().is_none()
             && !record.shape.key.iter().any(|column| set.may_change(self.of, column))
+    }
+
+    /// Whether updating a row runs no subquery, and changes nothing that other rows may refer to.
+    pub fn reaches_no_other_row(&self, set: &Set) -> bool {
+        let mut unique = self.of.table.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.columns);
+        self.of.record.side_effects.is_none()
+            && self.write.pieces.sources.len() == 1
+            && !set.sql.contains("SELECT")
+            && !unique.any(|column| set.may_change(self.of, column))
+    }
+
+    /// Whether rows that could be read still can after an update that [is confined](Self::is_confined).
+    pub fn keeps_readable(&self, set: &Set) -> Result<bool, Error> {
+        let filter = self.scope.filter(&self.write.target, action::READ, false)?;
+        Ok(!self.disturbs(set, self.of.record, &filter.selection()))
     }
 
     /// Whether rows that may be updated are sure to be within the policy afterwards.

@@ -172,6 +172,10 @@ impl<'a> Parts<'a> {
             alias: target.name.to_string(),
             pieces: Template { text, ..resolved.template() },
             form,
+            returned_columns: returning
+                .as_deref()
+                .filter(|_| self.dialect == Dialect::Postgres)
+                .and_then(|items| plain_columns(items, target)),
             returning: returning.map(read).transpose()?,
         })
     }
@@ -209,6 +213,20 @@ impl<'a> Parts<'a> {
             || Refusal::new(format!("`{name}` is the name of a common table"), "rename that").within(name.span());
         Ok((resolved, target.ok_or_else(shadowed)?))
     }
+}
+
+/// The items as a list of the target's columns, if they are all that, and none has a mask.
+fn plain_columns(items: &[SelectItem], target: &Relation<'_>) -> Option<String> {
+    let plain = |item: &SelectItem| match item {
+        SelectItem::UnnamedExpr(expr) => target.unmasked(expr).map(|column| column.to_string()),
+        SelectItem::ExprWithAlias { expr, alias } => target.unmasked(expr).map(|column| format!("{column} AS {alias}")),
+        // The database's own `*` would show a column that was added after the load.
+        _ if item.to_string() == "*" && target.of.record.masks.is_empty() => {
+            Some(list(target.of.table.columns.iter().map(|column| target.column(&column.name))))
+        }
+        _ => None,
+    };
+    items.iter().map(plain).collect::<Option<Vec<_>>>().map(list)
 }
 
 fn joined(resolved: &Resolved<'_>) -> Option<Joined> {

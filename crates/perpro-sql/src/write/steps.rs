@@ -30,6 +30,7 @@ pub(crate) enum Step {
     AuditCreated,
     Update,
     Direct,
+    DirectReturning,
     Returning,
     Delete,
 }
@@ -52,7 +53,7 @@ impl<'a> Steps<'a> {
                 queries
             }
             Form::Update { find, set, joined } => {
-                let mut queries = Vec::from_iter(self.direct()?);
+                let mut queries = Vec::from_iter(self.direct(self.returned_directly()?)?);
                 queries.extend([self.find(find, None, Lock::None)?, audit(Stage::Found(&set.unmasks))?]);
                 queries.push(self.update_query(set, joined.as_ref(), &keys)?);
                 if !self.keeps_permission(set)? {

@@ -2,7 +2,7 @@
 
 use perpro_db::{Dialect, ErrorKind, Limit, testing::TestDatabase};
 use perpro_policy::{Filter, field};
-use perpro_sql::{Declaration, Error, MAX_CHANGED};
+use perpro_sql::{Declaration, Error, MAX_CHANGED, Scope};
 use serde_json::json;
 
 use crate::shop::{ALICE, BOB, CAROL, Shop, body, only, table};
@@ -14,6 +14,8 @@ perpro_db::suite!(
     upserts_stay_in_scope,
     masks_hold_in_writes,
     an_update_is_checked_again_whenever_it_can_matter,
+    an_update_returns_only_what_can_still_be_read,
+    a_row_past_the_limit_is_changed_once_and_listed,
     kept_sql_serves_each_key_and_caller,
     a_row_that_moved_during_a_wait_is_not_changed,
     concurrent_writes_lose_nothing,
@@ -85,7 +87,7 @@ async fn inserts_stay_in_scope(db: TestDatabase) {
     }
     let creates_anything = |record_type: &str, action: &str, after| match action {
         "create" => Ok(Filter::All.into()),
-        _ => perpro_sql::Scope::filter(&ALICE, record_type, action, after),
+        _ => Scope::filter(&ALICE, record_type, action, after),
     };
     shop.assert_denied(&creates_anything, "insert into line (invoice_id, quantity) values (4, 1)").await;
     let taken = shop.attempt(&ALICE, "insert into customer values (6, 1, 'Fake', 'boyd@example.com')").await;
@@ -169,6 +171,49 @@ async fn an_update_is_checked_again_whenever_it_can_matter(db: TestDatabase) {
     let never_after = |_: &str, _: &str, after: bool| Ok(Filter::from(!after).into());
     shop.assert_denied(&never_after, "update staff set note = 'gone' where id = 1").await;
     assert_eq!(shop.plain("select grade, pay, note from staff").await, "1 1 seen");
+}
+
+async fn an_update_returns_only_what_can_still_be_read(db: TestDatabase) {
+    let shop = Shop::new(db).await;
+    let returned = async |scope: &dyn Scope, sql: &str| body(&shop.output(scope, sql).await)["rows"].clone();
+    let sql = "update line as l set quantity = 7 where id = 2 returning l.quantity as total, product_id";
+    assert_eq!(returned(&ALICE, sql).await, json!([{"total": 7, "product_id": 2}]));
+    assert_eq!(returned(&BOB, sql).await, json!([]));
+
+    let whole = shop.statement("update line set quantity = 8 where id = 2 returning *").await;
+    shop.db.run("alter table line add column added integer default 1").await;
+    let output = shop.run(&ALICE, &whole, json!({})).await.unwrap();
+    assert_eq!(body(&output)["rows"], json!([{"id": 2, "invoice_id": 1, "product_id": 2, "quantity": 8}]));
+
+    let reads_few =
+        |_: &str, action: &str, _| Ok(if action == "read" { field("quantity").lt(10) } else { Filter::All }.into());
+    let output = shop.output(&reads_few, "update line set quantity = quantity * 2 where id = 2 returning id").await;
+    assert_eq!(output.json, r#"{"changed":1,"rows":[],"truncated":false}"#);
+
+    let blind = |_: &str, action: &str, _| Ok(Filter::from(action != "read_contact").into());
+    let sql = "update customer set name = 'Amy' where id = 1 returning name, email as mail";
+    assert_eq!(returned(&blind, sql).await, json!([{"name": "Amy", "mail": null}]));
+}
+
+async fn a_row_past_the_limit_is_changed_once_and_listed(db: TestDatabase) {
+    let shop = Shop::new(db).await;
+    let add = shop.statement("update line set quantity = quantity + 1 where id = 1 returning quantity").await;
+    let mut transaction = shop.db.begin().await.unwrap();
+    let output = add.run(&mut transaction, &ALICE, &[], Limit { bytes: 1, ..Limit::NONE }).await.unwrap();
+    transaction.commit().await.unwrap();
+    assert_eq!(output.json, r#"{"changed":1,"rows":[],"truncated":true}"#);
+    assert_eq!(output.records.ids["Line"], ["1"]);
+    assert_eq!(shop.plain("select quantity from line where id = 1").await, "2");
+}
+
+#[tokio::test]
+async fn an_endless_update_of_one_row_can_be_dropped() {
+    let shop = Shop::new(TestDatabase::new(Dialect::Sqlite).await).await;
+    let endless = "with recursive n (i) as (select 1 union all select i + 1 from n) select max(i) from n";
+    let update = shop.statement(&format!("update line set quantity = ({endless}) where id = 1")).await;
+    let patience = std::time::Duration::from_millis(200);
+    assert!(tokio::time::timeout(patience, shop.run(&ALICE, &update, json!({}))).await.is_err());
+    assert_eq!(shop.changed(&ALICE, "update line set quantity = 5 where id = 1 and quantity = 1").await, 1);
 }
 
 async fn kept_sql_serves_each_key_and_caller(db: TestDatabase) {
