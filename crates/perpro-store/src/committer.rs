@@ -18,6 +18,8 @@ use crate::{Batch, Error, Result, shared::Shared};
 pub(crate) const MAX_ENTRY_BYTES: usize = 8 << 20;
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_JOBS: usize = 4096;
+/// After this many jobs that came alone, only one in this many waits for company.
+const LONE_JOBS: u64 = 8;
 
 /// Statements and entries that run under the head's lock, and commit with whatever else is queued.
 pub trait Work: Send + 'static {
@@ -85,9 +87,13 @@ impl Job {
 
 pub(crate) async fn run(shared: Arc<Shared>, mut queue: mpsc::UnboundedReceiver<Job>) {
     let (mut appends, mut works, mut closers) = (Vec::new(), VecDeque::new(), Vec::new());
+    let mut alone: u64 = 0;
     while let Some(first) = queue.recv().await {
-        // A commit costs the CPU of several calls.
-        perpro_db::gather(|| queue.len()).await;
+        // A commit costs the CPU of several calls. But while they come alone, looking for more only wakes a thread.
+        if alone < LONE_JOBS || alone.is_multiple_of(LONE_JOBS) {
+            perpro_db::gather(|| queue.len()).await;
+        }
+        alone = if queue.is_empty() { alone + 1 } else { 0 };
         let (mut next, mut bytes) = (Some(first), 0);
         while let Some(job) = next.take() {
             match job {
