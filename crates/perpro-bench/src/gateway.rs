@@ -1,6 +1,7 @@
 //! Perpro in front of an MCP server, filtering and recording, beside gateways that only forward.
 
 mod peers;
+mod relay;
 pub mod upstream;
 
 use std::{net::SocketAddr, time::Duration};
@@ -50,9 +51,11 @@ pub fn run(bench: &Bench) -> Result<()> {
     };
     let added = stdio.added_over_stdio(bench, 2, arguments)?;
     report_added("stdio", added)?;
-    let [ours, direct] =
-        compare(bench, 1, [&http.load(2, arguments)?, &unfiltered(address, load::call(None, TOOL, arguments(2)))])?;
+    let [direct, relayed] =
+        [address, relay::serve(bench, address)?].map(|to| unfiltered(to, load::call(None, TOOL, arguments(2))));
+    let [ours, direct, relayed] = compare(bench, 1, [&http.load(2, arguments)?, &direct, &relayed])?;
     report_added("HTTP", ours.median.saturating_sub(direct.median))?;
+    println!("    a bare relay with one fsync adds {:.3} ms", millis(relayed.median.saturating_sub(direct.median)));
 
     filtering(bench, "by attributes", &stdio, arguments)?;
     filtering(bench, "by attributes, from a text block", &stdio, as_text)?;
