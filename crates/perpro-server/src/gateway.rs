@@ -48,7 +48,7 @@ pub struct Gateway {
     closed_templates: Vec<Template>,
     signer: Option<Arc<Signer>>,
     /// The connections to endpoints.
-    client: Option<reqwest::Client>,
+    client: Option<web::Client>,
 }
 
 impl Gateway {

@@ -1,5 +1,6 @@
 //! The Model Context Protocol, over Streamable HTTP and stdio.
 
+mod again;
 mod bearer;
 mod changes;
 mod endpoint;

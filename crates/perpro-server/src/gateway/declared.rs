@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use perpro::{Guard, policy::action};
 use perpro_sql::Model;
-use reqwest::Client;
 use rmcp::model::Tool;
 
 use super::{
@@ -14,6 +13,7 @@ use super::{
     sieve::Sieve,
     source::Source,
     template::Template,
+    web::Client,
 };
 use crate::{Config, Mistake, config::ToolConfig};
 

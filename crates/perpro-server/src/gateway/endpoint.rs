@@ -6,13 +6,14 @@ use http::{
     HeaderMap, HeaderName, HeaderValue, Method,
     header::{ACCEPT, CONTENT_TYPE},
 };
-use reqwest::{Client, Request};
 use serde_json::{Map, Value as Json};
+use tokio::time::timeout;
+use url::Url;
 
 use super::{
     fault::Fault,
     template::{self, Template, encoded, given, plain},
-    web,
+    web::{self, Client},
 };
 use crate::config::{HttpConfig, ParamType, Params};
 
@@ -95,15 +96,18 @@ impl Endpoint {
     /// Sends the request once, and gives the body of a successful reply.
     pub async fn send(&self, arguments: &Json, headers: HeaderMap, limit: usize) -> Result<String, Fault> {
         let request = self.request(arguments, headers);
-        let request = request.ok_or_else(|| Fault::Unreachable("the arguments make no request".into()))?;
-        let response = self.client.execute(request).await?;
-        match response.status() {
-            status if status.is_success() => web::body(response, limit).await,
-            status => Err(Fault::Status(status)),
-        }
+        let (url, headers, body) = request.ok_or_else(|| Fault::Unreachable("the arguments make no request".into()))?;
+        let exchange = async {
+            let response = self.client.send(self.method.clone(), &url, headers, body).await?;
+            match response.head.status {
+                status if status.is_success() => web::body(response, limit).await,
+                status => Err(Fault::Status(status)),
+            }
+        };
+        timeout(self.timeout, exchange).await.unwrap_or(Err(Fault::Timeout))
     }
 
-    fn request(&self, arguments: &Json, mut headers: HeaderMap) -> Option<Request> {
+    fn request(&self, arguments: &Json, mut headers: HeaderMap) -> Option<(Url, HeaderMap, Vec<u8>)> {
         let path = self.path.fill(arguments, encoded)?;
         let mut url = web::url(&format!("{}{path}", self.origin)).ok().filter(|url| url.path() == path)?;
         let mut query: Vec<_> = self.query.iter().filter_map(|pair| pair.fill(arguments, encoded)).collect();
@@ -120,8 +124,7 @@ impl Endpoint {
         {
             headers.insert(name, value.try_into().ok()?);
         }
-        let request = self.client.request(self.method.clone(), url).headers(headers).timeout(self.timeout);
-        body.into_iter().fold(request, |request, body| request.body(body.to_string())).build().ok()
+        Some((url, headers, body.map(|body| body.to_string().into()).unwrap_or_default()))
     }
 
     /// The arguments that the URL and the headers name.

@@ -1,7 +1,5 @@
 //! How a request to an upstream or an endpoint can fail.
 
-use std::error::Error;
-
 use http::StatusCode;
 use perpro::Failure;
 
@@ -73,21 +71,6 @@ impl Fault {
                 "The service behind this tool did not accept these values."
             }
             Self::Rpc(_) | Self::Status(_) | Self::Tool => "The service behind this tool reported an error.",
-        }
-    }
-}
-
-impl From<reqwest::Error> for Fault {
-    fn from(error: reqwest::Error) -> Self {
-        if error.is_connect() || error.is_builder() {
-            // The URL may hold arguments or a key.
-            let error = error.without_url();
-            let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-            Self::Unreachable(cause.map(ToString::to_string).unwrap_or_default())
-        } else if error.is_timeout() {
-            Self::Timeout
-        } else {
-            Self::Lost
         }
     }
 }

@@ -38,7 +38,7 @@ pub async fn gateway(config: &Config, model: &Model, previous: Option<&Gateway>)
         gateway.upstreams.insert(upstream.name().into(), (upstream, listing));
     }
     if config.tools.values().any(|tool| tool.http.is_some()) {
-        gateway.client = Some(web::client().map_err(|error| config.mistake(&["tools"], error))?);
+        gateway.client = Some(web::Client::new().map_err(|error| config.mistake(&["tools"], error))?);
     }
     if gateway.client.is_some() || config.upstreams.values().any(|upstream| upstream.url.is_some()) {
         gateway.signer = Some(Arc::new(Signer::open(config)?));

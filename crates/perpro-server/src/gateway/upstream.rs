@@ -185,7 +185,7 @@ fn target(site: &Config, name: &str, config: &UpstreamConfig) -> Result<Target, 
             Ok(Target::Url(Box::new(Address {
                 url: web::url(url).map_err(|error| mistake("url", error))?,
                 headers: headers.collect::<Result<_, _>>().map_err(|error| mistake("headers", error))?,
-                client: web::client().map_err(|error| mistake("url", error.to_string()))?,
+                client: web::Client::new().map_err(|error| mistake("url", error.to_string()))?,
             })))
         }
         _ => Err(mistake("", format!("upstream `{name}` is either a program or a URL"))

@@ -16,7 +16,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::http::Http;
+use super::{again, http::Http};
 use crate::{ops::Server, webhook};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -50,12 +50,8 @@ impl Server {
             let limits = self.served().site.config().limits.clone();
             match accepted {
                 Ok((stream, _)) if connections.len() < limits.connections => {
-                    connections.spawn(converse(
-                        stream,
-                        http.clone(),
-                        limits.client_time(),
-                        self.stopping().child_token(),
-                    ));
+                    let talk = converse(stream, http.clone(), limits.client_time(), self.stopping().child_token());
+                    connections.spawn(again::at_once(talk));
                 }
                 Ok((stream, _)) => {
                     self.metrics().unserved("connections");

@@ -1,9 +1,8 @@
 //! The data of server-sent events, in bounded memory.
 
 use bytes::Bytes;
-use reqwest::Response;
 
-use crate::gateway::fault::Fault;
+use crate::gateway::{fault::Fault, web::Response};
 
 pub struct Events {
     response: Response,

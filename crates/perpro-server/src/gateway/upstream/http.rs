@@ -7,10 +7,9 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{
-    HeaderMap, HeaderName, HeaderValue, StatusCode,
+    HeaderMap, HeaderName, HeaderValue, Method, StatusCode,
     header::{ACCEPT, CONTENT_TYPE},
 };
-use reqwest::{Client, RequestBuilder, Response};
 use serde_json::{Map, Value as Json};
 use tokio::{runtime::Handle, time::timeout};
 use url::Url;
@@ -20,9 +19,16 @@ use super::{
     events::Events,
     message::{self, Incoming, Reply, Request},
 };
-use crate::gateway::{fault::Fault, web};
+use crate::gateway::{
+    fault::Fault,
+    web::{self, Client, Response},
+};
 
-const SESSION: &str = "mcp-session-id";
+const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+const NAME: HeaderName = HeaderName::from_static("mcp-name");
+const USUAL_HEADERS: usize = 12;
 /// How long to spend on a request whose answer nobody waits for.
 const COURTESY: Duration = Duration::from_secs(2);
 
@@ -49,47 +55,43 @@ impl Remote {
     }
 
     pub async fn request(&self, id: u64, message: Vec<u8>, request: &Request<'_>, version: &str) -> Reply {
-        let name = request.params.name.or(request.params.uri);
-        let mut post = self.post(version).headers(request.headers.clone()).header("mcp-method", request.method);
-        post = name.into_iter().fold(post, |post, name| post.header("mcp-name", header_text(name)));
+        let (name, mut headers) = (request.params.name.or(request.params.uri), self.headers(version));
+        headers.extend(request.headers.clone());
+        headers.insert(METHOD, HeaderValue::from_static(request.method));
+        headers.extend(name.and_then(|name| Some((NAME, header_text(name).try_into().ok()?))));
         let session = self.session.get();
         let mut pending = Pending(session.map(|_| (self, id, version)));
-        let reply = match post.body(message).send().await {
+        let reply = match self.address.send(Method::POST, headers, message).await {
             // The specification asks for 404, and the TypeScript SDK's examples answer 400.
             Ok(response)
                 if session.is_some()
-                    && matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) =>
+                    && matches!(response.head.status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST) =>
             {
                 Err(Fault::SessionEnded)
             }
             Ok(response) => self.read(id, response, request, version).await,
-            Err(error) => Err(error.into()),
+            Err(fault) => Err(fault),
         };
         pending.0 = None;
         reply
     }
 
     pub async fn notify(&self, message: &Json, version: &str) -> Result<(), Fault> {
-        self.post(version).body(message.to_string()).send().await?;
-        Ok(())
+        self.address.send(Method::POST, self.headers(version), message.to_string().into()).await.map(drop)
     }
 
     pub async fn close(&self, version: &str) {
         if self.session.get().is_some() {
-            let _ = self
-                .with_headers(self.address.client.delete(self.address.url.clone()), version)
-                .timeout(COURTESY)
-                .send()
-                .await;
+            let _ = timeout(COURTESY, self.address.send(Method::DELETE, self.headers(version), Vec::new())).await;
         }
     }
 
     async fn read(&self, id: u64, response: Response, request: &Request<'_>, version: &str) -> Reply {
-        let status = response.status();
-        if let Some(session) = response.headers().get(SESSION).filter(|_| request.method == "initialize") {
+        let status = response.head.status;
+        if let Some(session) = response.head.headers.get(SESSION).filter(|_| request.method == "initialize") {
             self.session.get_or_init(|| session.clone());
         }
-        let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
+        let kind = response.head.headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
         if !(status.is_success() && kind.starts_with(b"text/event-stream")) {
             return match Incoming::read(web::body(response, self.link.reply_bytes).await?.as_bytes()) {
                 Some(Incoming::Reply(answered, reply)) if answered == id && reply.is_err() | status.is_success() => {
@@ -116,25 +118,30 @@ impl Remote {
         }
     }
 
-    fn post(&self, version: &str) -> RequestBuilder {
-        self.with_headers(self.address.client.post(self.address.url.clone()), version)
-            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
-            .header(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"))
+    fn headers(&self, version: &str) -> HeaderMap {
+        let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
+        headers.extend(self.address.headers.clone());
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers.extend(version.try_into().ok().filter(|_| !version.is_empty()).map(|version| (VERSION, version)));
+        headers.extend(self.session.get().map(|session| (SESSION, session.clone())));
+        headers
     }
+}
 
-    fn with_headers(&self, mut request: RequestBuilder, version: &str) -> RequestBuilder {
-        request = request.headers(self.address.headers.clone());
-        if !version.is_empty() {
-            request = request.header("mcp-protocol-version", version);
-        }
-        self.session.get().into_iter().fold(request, |request, session| request.header(SESSION, session))
+impl Address {
+    async fn send(&self, method: Method, headers: HeaderMap, body: Vec<u8>) -> Result<Response, Fault> {
+        self.client.send(method, &self.url, headers, body).await
     }
 }
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
         if let (Some((remote, id, version)), Ok(runtime)) = (self.0, Handle::try_current()) {
-            runtime.spawn(remote.post(version).body(message::cancelled(id).to_string()).timeout(COURTESY).send());
+            let (address, headers, body) = (remote.address.clone(), remote.headers(version), message::cancelled(id));
+            runtime.spawn(async move {
+                timeout(COURTESY, address.send(Method::POST, headers, body.to_string().into())).await.is_ok()
+            });
         }
     }
 }
