@@ -1,5 +1,6 @@
 //! Perpro in front of MCP servers and HTTP endpoints.
 
+mod connections;
 mod endpoints;
 mod examples;
 mod filtering;

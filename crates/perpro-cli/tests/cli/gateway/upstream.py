@@ -1,12 +1,15 @@
 """An MCP server that does what each call's arguments say, and logs all that it is sent to upstream.log.
 
 Usage: upstream.py legacy|modern [json|sse]. With the second word it serves HTTP, and prints its port. Any path but
-/mcp is then an application's endpoint. Its tools are the words in the file `tools`, two to a page.
+/mcp is then an application's endpoint, and it uses TLS if there is a `tls.pem`. Its tools are the words in the file
+`tools`, two to a page.
 """
 
 import contextlib
 import json
 import os
+import socket
+import ssl
 import sys
 import threading
 import time
@@ -127,6 +130,19 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body.encode())
 
+    def misbehave(self, flaw, status, body):
+        head = f"HTTP/1.1 {status} \r\nContent-Length: {len(body) + (flaw == 'short')}\r\n\r\n".encode()
+        self.wfile.write(head)
+        time.sleep(0.2 if flaw == "late" else 0)
+        with contextlib.suppress(OSError):
+            self.wfile.write(body)
+            if flaw == "twice":
+                time.sleep(0.2)
+                self.wfile.write(head + body)
+            elif flaw != "late":
+                self.connection.shutdown(socket.SHUT_RDWR)
+        log({"shown": flaw})
+
     def serve(self):
         message = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -137,6 +153,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
                 return None
             body = (HOME / "body").read_text() if (HOME / "body").exists() else '{"ok": true}'
+            if "flaw" in message:
+                return self.misbehave(message["flaw"], message["status"], body.encode())
             return self.respond(message.get("status", 200), body, Location="/elsewhere")
         log({**request, **message})
         extra = {}
@@ -173,6 +191,10 @@ class Handler(BaseHTTPRequestHandler):
 if len(sys.argv) > 2:
     ThreadingHTTPServer.request_queue_size = 128
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    if (HOME / "tls.pem").exists():
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(HOME / "tls.pem", HOME / "tls.key")
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
     print(server.server_port, flush=True)
     server.serve_forever()
 print("upstream 1.0 is starting\n", flush=True)
