@@ -18,8 +18,6 @@ use crate::{
 
 const INDEXED: &str = "SELECT last_seq FROM perpro_segment ORDER BY first_seq DESC LIMIT 1";
 const PAUSE: Duration = Duration::from_millis(100);
-/// A segment takes several of the kernel's time slices to build. On a busy core, calls go first.
-const ROWS_A_TURN: u64 = 64;
 
 impl Store {
     /// Waits until the index has caught up. It does so by itself, and queries are right either way.
@@ -123,9 +121,6 @@ async fn next(mut database: &Database, first: u64, size: u64) -> Result<Option<S
         |builder, fields| {
             let row = table::row(fields);
             builder.push(&row, row.view().as_ref());
-            if row.seq.is_multiple_of(ROWS_A_TURN) {
-                std::thread::yield_now();
-            }
             if builder.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         },
     );

@@ -24,20 +24,22 @@ const CLOSED: &str = "
 ";
 
 pub async fn of_command(command: &[String], folder: &Path) -> Result<Draft> {
-    let is_personal = command.iter().any(|word| word.contains("{principal}"));
-    let address = format!("command = {}", strings(command));
-    let mut draft = draft(&address, is_personal, folder).await?;
+    let mut secrets = Vec::new();
     let conceal = |(previous, word): (&str, &String)| {
         let Some(before) = before_secret(previous, word) else { return string(word) };
-        let variable = format!("UPSTREAM_SECRET_{}", draft.secrets.len() + 1);
+        let variable = format!("UPSTREAM_SECRET_{}", secrets.len() + 1);
         let concealed = format!("\"{before}${{{variable}}}\"");
-        draft.secrets.push(variable);
+        secrets.push(variable);
         concealed
     };
     let previous = [""].into_iter().chain(command.iter().map(String::as_str));
     let concealed: Vec<_> = previous.zip(command).map(conceal).collect();
-    draft.config = draft.config.replace(&address, &format!("command = [{}]", concealed.join(", ")));
-    Ok(draft)
+    // Only the config counts, since a variable could be set to something that all principals share.
+    let is_personal = concealed.iter().any(|word| word.contains("{principal}"));
+    let address = format!("command = {}", strings(command));
+    let draft = draft(&address, is_personal, folder).await?;
+    let config = draft.config.replace(&address, &format!("command = [{}]", concealed.join(", ")));
+    Ok(Draft { config, secrets, ..draft })
 }
 
 pub async fn of_url(url: &str, folder: &Path) -> Result<Draft> {

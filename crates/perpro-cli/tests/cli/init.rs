@@ -343,6 +343,14 @@ async fn a_secret_in_an_upstreams_command_is_left_to_the_environment() {
     assert!(variables.iter().all(|name| said.contains(&format!("export {name}="))) && !said.contains("hunter2"));
     let listed = site.command(&["inventory"]).envs(variables.iter().map(|name| (name, "hunter2"))).output().unwrap();
     assert!(String::from_utf8_lossy(&listed.stdout).contains("unguarded    a:"), "{listed:?}");
+
+    for (database, open) in [("postgres://db/{principal}", json!(["a"])), ("postgres://a:b@db/{principal}", json!([]))]
+    {
+        ["perpro.toml", "policy.cedar"].iter().for_each(|name| std::fs::remove_file(site.path(name)).unwrap());
+        let script = format!("exec python3 {} modern", site.path("upstream.py").display());
+        let summary = site.run(&["init", "--json", "--", "sh", "-c", &script, "sh", database]);
+        assert_eq!(serde_json::from_str::<Json>(&summary).unwrap()["open"], open, "{database}");
+    }
 }
 
 #[tokio::test]

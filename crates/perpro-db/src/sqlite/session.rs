@@ -10,7 +10,10 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use tokio::sync::Mutex;
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::Mutex,
+};
 
 use super::{Watch, blocking, statement};
 use crate::{
@@ -86,6 +89,8 @@ impl Session {
         let rows = || writes.iter().flat_map(|(_, rows)| rows);
         self.quick_commits >= QUICK_COMMITS
             && self.away < INLINE_BUDGET
+            // Should the disk stall after all, a runtime with one thread would stop altogether.
+            && Handle::current().runtime_flavor() != RuntimeFlavor::CurrentThread
             && rows().count() <= INLINE_WRITES.rows
             && rows().flatten().map(Value::size).sum::<usize>() <= INLINE_WRITES.bytes
     }

@@ -7,6 +7,9 @@ use rusqlite::{
 
 use crate::{Column, Description, Error, ErrorKind, Field, Limit, Result, Rows, Type, Value, Write, driver::Visitor};
 
+/// A scan can take several of the kernel's time slices. On a busy core, calls go first.
+const ROWS_A_TURN: u64 = 64;
+
 pub(super) fn run(connection: &Connection, statement: &mut Statement, values: &[Value], limit: Limit) -> Result<Rows> {
     bind(statement, values)?;
     let is_read = statement.readonly();
@@ -38,8 +41,12 @@ pub(super) fn run(connection: &Connection, statement: &mut Statement, values: &[
 
 pub(super) fn visit(statement: &mut Statement, values: &[Value], visitor: &Visitor) -> Result<()> {
     bind(statement, values)?;
-    let mut cursor = statement.raw_query();
+    let (mut cursor, mut count) = (statement.raw_query(), 0);
     while let Some(row) = cursor.next()? {
+        count += 1;
+        if count % ROWS_A_TURN == 0 {
+            std::thread::yield_now();
+        }
         let field = |index| match row.get_ref(index) {
             Ok(ValueRef::Null) => Field::Null,
             Ok(ValueRef::Integer(number)) => Field::Integer(number),

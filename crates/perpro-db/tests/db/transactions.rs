@@ -55,8 +55,8 @@ async fn the_last_writes_commit_together_or_not_at_all(db: TestDatabase) {
     assert_eq!(names(&db).await, ["uno", "two", "three", "four"]);
 }
 
-/// The test has one thread, so the reader could never end if the commit waited in place.
-#[tokio::test]
+/// The two share a task, so the reader could never end if the commit waited in place.
+#[tokio::test(flavor = "multi_thread")]
 async fn a_commit_waits_for_readers_where_there_is_no_log() {
     let folder = TestDatabase::new(Dialect::Sqlite).await;
     let file = folder.folder().join("journal.db");

@@ -42,6 +42,21 @@ async fn nothing_of_one_reply_reaches_the_next_call() {
 }
 
 #[tokio::test]
+async fn a_request_is_written_whole_after_an_early_answer() {
+    let site = Site::on_sqlite().await.with_script();
+    let listening = site.listen("modern", "json");
+    let (text, copies) = ("x".repeat(200_000), 80);
+    let body = json!(vec!["{flaw}"; copies]);
+    let http =
+        format!("{}/early\", body = {{ id = '{{id}}', status = '{{status}}', texts = {body} }}", listening.origin);
+    site.append("perpro.toml", &TOOL.replace("ORIGIN/notes\"", &http));
+    let front = site.front();
+    front.alice("note", json!({"id": 101, "flaw": text})).data();
+    eventually("the request", || !site.log().is_empty());
+    assert!(site.log()[0]["read"].as_u64().unwrap() > (text.len() * copies) as u64, "{:?}", site.log());
+}
+
+#[tokio::test]
 async fn only_a_trusted_certificate_for_the_host_will_do() {
     let site = Site::on_sqlite().await.with_script();
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=app -keyout tls.key \

@@ -144,6 +144,10 @@ class Handler(BaseHTTPRequestHandler):
         log({"shown": flaw})
 
     def serve(self):
+        if self.path == "/early":
+            self.respond(202, "{}")
+            time.sleep(0.5)
+            return log({"read": len(self.rfile.read(int(self.headers["Content-Length"])))})
         message = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = {"verb": self.command, "path": self.path, "headers": headers, "port": self.client_address[1]}

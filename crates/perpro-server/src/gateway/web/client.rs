@@ -1,7 +1,7 @@
 //! A pool of HTTP/1 connections, each driven by the call that has it.
 //!
-//! The usual clients give every connection a task, and the hand-overs between the two wake other threads. That was a
-//! sixth of the time that a gateway adds to a call.
+//! The usual clients give every connection a task, and the hand-overs between the two wake other threads, which
+//! makes a call through the gateway a tenth slower.
 
 use std::{
     error::Error,
@@ -24,8 +24,8 @@ use hyper::{
 use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioIo, service::TowerToHyperService};
 use parking_lot::Mutex;
-use rustls::ClientConfig;
-use rustls_platform_verifier::ConfigVerifierExt;
+use rustls::{ClientConfig, crypto::aws_lc_rs::default_provider};
+use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::{
     net::TcpStream,
     time::{Instant, sleep, timeout},
@@ -38,6 +38,9 @@ use crate::gateway::fault::Fault;
 const IDLE: Duration = Duration::from_millis(1500);
 const CONNECT: Duration = Duration::from_secs(5);
 const KEEPALIVE: Duration = Duration::from_secs(15);
+const KEEPALIVE_PROBES: u32 = 3;
+/// A body of up to this many bytes fits in a socket's buffer, so it is written before any answer comes.
+const WRITTEN_AT_ONCE: u64 = 8 << 10;
 
 /// Sends each request once, and only to the host that it names: it knows of no proxy, redirect or retry.
 #[derive(Clone)]
@@ -59,7 +62,7 @@ struct Pool {
 struct Line {
     origin: String,
     sender: SendRequest<Full<Bytes>>,
-    /// `None` once it has ended.
+    /// `None` once it has ended, or has a task of its own.
     connection: Option<Box<Connection>>,
 }
 
@@ -74,9 +77,15 @@ impl Client {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
+        tcp.set_keepalive_interval(Some(KEEPALIVE));
+        tcp.set_keepalive_retries(Some(KEEPALIVE_PROBES));
         // Shared among a name's addresses, so that one which is silent leaves time for the next.
         tcp.set_connect_timeout(Some(CONNECT));
-        let connector = TowerToHyperService::new((tcp, ClientConfig::with_platform_verifier()?).into());
+        let tls =
+            ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+        let mut tls = tls.with_platform_verifier()?.with_no_client_auth();
+        tls.alpn_protocols = vec![b"http/1.1".into()];
+        let connector = TowerToHyperService::new((tcp, tls).into());
         let pool = Arc::new(Pool { connector, idle: Mutex::default() });
         tokio::spawn(close_idle(Arc::downgrade(&pool)));
         Ok(Self(pool))
@@ -89,6 +98,8 @@ impl Client {
                 Some(line) => (line, true),
                 None => (Box::pin(self.connect(origin)).await?, false),
             };
+            // A server may answer before it has read the rest, which must then be written after the call has ended.
+            line.connection.take_if(|_| request.body().size_hint().lower() > WRITTEN_AT_ONCE).map(tokio::spawn);
             let response = line.sender.try_send_request(request);
             match line.drive(response).await.map(http::Response::into_parts) {
                 Ok((head, body)) => return Ok(Response { head, body, lease: Lease(Some(line), self.clone()) }),
