@@ -4,7 +4,7 @@
 //! is unusual takes the long path.
 
 use http::{
-    HeaderMap, HeaderName,
+    HeaderMap,
     header::{ACCEPT, CONTENT_TYPE},
 };
 use rmcp::model::{ClientCapabilities, ProtocolVersion, RequestId, ServerJsonRpcMessage, ServerResult};
@@ -12,11 +12,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
 use super::handler;
-use crate::{Answer, headers::only, ops::Visit};
-
-static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-static METHOD: HeaderName = HeaderName::from_static("mcp-method");
-static NAME: HeaderName = HeaderName::from_static("mcp-name");
+use crate::{
+    Answer,
+    headers::{METHOD, NAME, VERSION, only},
+    ops::Visit,
+};
 
 pub struct PlainCall {
     id: RequestId,

@@ -67,17 +67,15 @@ impl<'a> Relation<'a> {
 
     /// Whether `expr` names one of its columns, with the table's name, and no comparison of that column can fail.
     pub fn compares_safely(&self, expr: &Expr) -> bool {
-        let dialect = self.of.table.dialect;
-        let Some((Some(table), name)) = column_name(expr) else { return false };
-        let field = self.field(name).filter(|field| is_same(dialect, table, &self.name) && !field.is_masked());
-        field.is_some_and(|field| super::risk::compares_safely(dialect, field.column))
+        matches!(column_name(expr), Some((Some(_), _)))
+            && self.unmasked(expr).is_some_and(|column| super::risk::compares_safely(self.of.table.dialect, column))
     }
 
     /// The column of its own that `expr` is, unless that has a mask.
-    pub fn unmasked(&self, expr: &Expr) -> Option<Expr> {
+    pub fn unmasked(&self, expr: &Expr) -> Option<&'a Column> {
         let (table, name) = column_name(expr)?;
         let is_own = table.is_none_or(|table| is_same(self.of.table.dialect, table, &self.name));
-        self.field(name).filter(|field| is_own && !field.is_masked()).map(|field| self.column(&field.column.name))
+        self.field(name).filter(|field| is_own && !field.is_masked()).map(|field| field.column)
     }
 
     pub fn column(&self, name: &str) -> Expr {

@@ -217,9 +217,10 @@ impl<'a> Parts<'a> {
 
 /// The items as a list of the target's columns, if they are all that, and none has a mask.
 fn plain_columns(items: &[SelectItem], target: &Relation<'_>) -> Option<String> {
+    let column = |expr: &Expr| target.unmasked(expr).map(|column| target.column(&column.name));
     let plain = |item: &SelectItem| match item {
-        SelectItem::UnnamedExpr(expr) => target.unmasked(expr).map(|column| column.to_string()),
-        SelectItem::ExprWithAlias { expr, alias } => target.unmasked(expr).map(|column| format!("{column} AS {alias}")),
+        SelectItem::UnnamedExpr(expr) => column(expr).map(|column| column.to_string()),
+        SelectItem::ExprWithAlias { expr, alias } => column(expr).map(|column| format!("{column} AS {alias}")),
         // The database's own `*` would show a column that was added after the load.
         _ if item.to_string() == "*" && target.of.record.masks.is_empty() => {
             Some(list(target.of.table.columns.iter().map(|column| target.column(&column.name))))

@@ -19,15 +19,14 @@ use super::{
     events::Events,
     message::{self, Incoming, Reply, Request},
 };
-use crate::gateway::{
-    fault::Fault,
-    web::{self, Client, Response},
+use crate::{
+    gateway::{
+        fault::Fault,
+        web::{self, Client, Response},
+    },
+    headers::{METHOD, NAME, SESSION, VERSION},
 };
 
-const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
-const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-const METHOD: HeaderName = HeaderName::from_static("mcp-method");
-const NAME: HeaderName = HeaderName::from_static("mcp-name");
 const USUAL_HEADERS: usize = 12;
 /// How long to spend on a request whose answer nobody waits for.
 const COURTESY: Duration = Duration::from_secs(2);
